@@ -1,0 +1,1 @@
+"""A plan and data to numbers that both back ends read."""

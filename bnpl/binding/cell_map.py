@@ -1,0 +1,60 @@
+"""Which cell an observation reads, as a function of the labels of its items."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bnpl.maths import Array, namespace, where
+
+
+@dataclass(frozen=True)
+class CellMap:
+    """An observation has one item in each slot. `cells` turns their labels into a cell of the table."""
+
+    slots: tuple[str, ...]  # the partition of each slot
+    axes: tuple[int, ...]  # the slot whose label indexes each label axis of the table
+    unordered: tuple[tuple[int, int], ...]  # pairs of those axes in which the table is symmetric
+    conditions: tuple[tuple[int, int, bool], ...]  # two slots, and whether their labels must be equal
+
+    def cells(self, labels: Sequence[Array], capacities: Sequence[int]) -> Array:
+        """The cell's number in row-major order, or -1 where a condition fails. Both arguments go by slot."""
+        indices = [labels[slot] for slot in self.axes]
+        for first, second in self.unordered:
+            library = namespace(indices[first], indices[second])
+            pair = indices[first], indices[second]
+            indices[first], indices[second] = library.minimum(*pair), library.maximum(*pair)
+        cell = sum((0 * label for label in labels), start=np.zeros((), int))
+        for slot, index in zip(self.axes, indices):
+            cell = cell * capacities[slot] + index
+        for first, second, equal in self.conditions:
+            cell = where((labels[first] == labels[second]) == equal, cell, -1)
+        return cell
+
+    def all_cells(self, capacities: Sequence[int]) -> np.ndarray:
+        """The cell of every combination of labels, with an axis for each slot."""
+        return np.asarray(self.cells(np.indices(capacities, sparse=True), capacities))
+
+    def swappable(self) -> tuple[int, int] | None:
+        """Two slots whose labels can be exchanged without changing the cell."""
+        cells = self.all_cells([len(self.slots)] * len(self.slots))
+        for first, second in itertools.combinations(range(len(self.slots)), 2):
+            if self.slots[first] == self.slots[second] and (cells == cells.swapaxes(first, second)).all():
+                return first, second
+        return None
+
+    @property
+    def mirrored(self) -> bool:
+        return self.swappable() == (0, 1)
+
+    def reordered(self, order: Sequence[int]) -> CellMap:
+        new = {old: place for place, old in enumerate(order)}
+        return replace(
+            self,
+            slots=tuple(self.slots[old] for old in order),
+            axes=tuple(new[slot] for slot in self.axes),
+            conditions=tuple((new[first], new[second], equal) for first, second, equal in self.conditions),
+        )

@@ -1,0 +1,81 @@
+"""The language's operators and functions, on arrays whose first axis runs over the points of a grid."""
+
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from bnpl.maths import Array, exp, log, where
+
+
+def aligned(*values: Array) -> list[Array]:
+    """Insert axes after the first, so that the values broadcast as their entries would."""
+    rank = max(value.ndim for value in values)
+    result = [value.reshape((value.shape[0], *(1,) * (rank - value.ndim), *value.shape[1:])) for value in values]
+    np.broadcast_shapes(*(value.shape for value in result))
+    return result
+
+
+def _entrywise(function: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+    return lambda left, right: function(*aligned(left, right))
+
+
+def _comparison(function: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+    return lambda left, right: function(*aligned(left, right)) * 1.0
+
+
+def _matrix_product(left: Array, right: Array) -> Array:
+    if left.shape[-1] != right.shape[1]:
+        raise ValueError
+    if right.ndim == 2:
+        first, second = aligned(left, right)
+        return (first * second).sum(axis=-1)
+    first, second = aligned(left.reshape((*left.shape, 1)), right)
+    return (first * second).sum(axis=-2)
+
+
+OPERATORS: dict[str, Callable[[Array, Array], Array]] = {
+    "+": _entrywise(operator.add),
+    "-": _entrywise(operator.sub),
+    "*": _entrywise(operator.mul),
+    "/": _entrywise(operator.truediv),
+    "^": _entrywise(operator.pow),
+    "@": _matrix_product,
+    "==": _comparison(operator.eq),
+    "!=": _comparison(operator.ne),
+    "<": _comparison(operator.lt),
+    "<=": _comparison(operator.le),
+    ">": _comparison(operator.gt),
+    ">=": _comparison(operator.ge),
+}
+
+
+def _mean(x: Array) -> Array:
+    present = x == x
+    return where(present, x, 0.0).sum(axis=1) / (present * 1.0).sum(axis=1)
+
+
+def _deviations(x: Array) -> Array:
+    # Measuring from a first estimate makes the variance of a constant column exactly zero.
+    shifted = x - _mean(x)[:, None]
+    return shifted - _mean(shifted)[:, None]
+
+
+def _diag(x: Array) -> Array:
+    places = np.arange(min(x.shape[1:]))
+    return x[:, places, places] if x.ndim == 3 else x[:, None] * np.eye(len(places))
+
+
+FUNCTIONS: dict[str, Callable[[Array], Array]] = {
+    "exp": exp,
+    "log": log,
+    "abs": abs,
+    "sqrt": lambda x: x**0.5,
+    "sigmoid": lambda x: 1 / (1 + exp(-x)),
+    "norm": lambda x: (x * x).sum(axis=1) ** 0.5,
+    "diag": _diag,
+    "mean": _mean,
+    "var": lambda x: _mean(_deviations(x) ** 2),
+    "cov": lambda x: _mean(_deviations(x)[..., None] * _deviations(x)[:, :, None]),
+    "square of positive": lambda x: where(x > 0, x * x, np.nan),
+}

@@ -1,0 +1,129 @@
+"""List what one use of a table observes. Where zeros are all alike, only the other entries are listed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnpl.binding.cell_map import CellMap
+from bnpl.binding.coverage import coordinates, is_regular, within_ranges
+from bnpl.binding.evaluate import Grid, evaluate, positions
+from bnpl.binding.layout import Layout
+from bnpl.binding.validate import check_values, checked_arguments
+from bnpl.compiler.plan import Branch, Label, Use, target_names
+from bnpl.data.arrays import Coordinates, densify, nonzero
+from bnpl.distributions import DISTRIBUTIONS
+from bnpl.syntax.tree import Name, Range
+from bnpl.syntax.walk import index_names, mentions
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Values with their items (a column for each slot), keys and known arguments; each counts `weight` times."""
+
+    at: Coordinates
+    values: np.ndarray
+    items: np.ndarray
+    keys: np.ndarray
+    known: Mapping[str, np.ndarray]
+    weight: float = 1.0
+
+    def select(self, keep: np.ndarray) -> "Observations":
+        at = tuple(axis[keep] for axis in self.at)
+        known = {key: value[keep] for key, value in self.known.items()}
+        return Observations(at, self.values[keep], self.items[keep], self.keys[keep], known, self.weight)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """All that a use observes: `observed`, plus `zeros` for every combination of items, plus `corrections`."""
+
+    use: Use
+    cell_map: CellMap
+    observed: Observations
+    zeros: Observations | None = None
+    corrections: tuple[Observations, ...] = ()
+
+
+def read_branch(branch: Branch, grid: Grid) -> tuple[Grid, Coordinates, np.ndarray]:
+    """Every point of the branch, with the position and value of its observation."""
+    statement = branch.statement
+    points = grid.over(statement.ranges)
+    for condition, holds in branch.filters:
+        points = points.select((evaluate(condition, points) != 0) == holds)
+    at, array = coordinates(statement, points), grid.values[statement.target.name]
+    if len(at) < array.ndim:
+        array = densify(statement.target.name, array)
+    values = array[at] if at else points.spread(array[None])
+    check_support(branch, at, values)
+    return points, at, values
+
+
+def check_support(branch: Branch, at: Coordinates, values: np.ndarray) -> None:
+    support = DISTRIBUTIONS[branch.law.name].support
+    with np.errstate(invalid="ignore"):
+        valid = support.contains(values) | np.isnan(values)
+    check_values(branch.statement, at, values, valid, f"{support.phrase} under {branch.law.name}")
+
+
+def list_observations(use: Use, layout: Layout, grid: Grid, item_counts: Mapping[str, int]) -> Listing:
+    cell_map, labels = layout.cell_map(use)
+
+    def observe(points: Grid, at: Coordinates, values: np.ndarray, weight: float = 1.0, slots: bool = True) -> Observations:
+        items = [points.spread(positions(each.item, points, item_counts[each.partition])) for each in labels * slots]
+        known, _ = checked_arguments(use.branch.law, points, only=use.known)
+        known = {key: points.spread(value) for key, value in known.items()}
+        columns = np.array(items, dtype=np.int32).reshape(len(items), points.count).T
+        return Observations(at, values, columns, layout.key(use, points), known, weight)
+
+    if not _zeros_are_alike(use, layout, grid, item_counts, cell_map, labels):
+        listed = observe(*read_branch(use.branch, grid))
+        gaps = np.isnan(listed.values)
+        return Listing(use, cell_map, listed.select(~gaps.all(axis=tuple(range(1, gaps.ndim)))))
+
+    statement = use.branch.statement
+    at, values = nonzero(grid.values[statement.target.name])
+    inside = within_ranges(statement, grid, at)
+    at, values = tuple(axis[inside] for axis in at), values[inside]
+    check_support(use.branch, at, values)
+    listed = observe(Grid(grid.values, dict(zip(target_names(statement), at)), len(values)), at, values)
+    corrections = [Observations(at, np.zeros(len(values)), listed.items, listed.keys, listed.known, -1.0)]
+
+    # The zeros run over the full product of the ranges. Half of it makes the unordered pairs, and the
+    # diagonal is then put right.
+    pair = next((each for each in statement.ranges if each.relation), None)
+    share = 0.5 if pair and pair.unordered else 1.0
+    if pair:
+        first, second = index_names([pair])
+        diagonal = grid.over(statement.ranges, only=set(index_names(statement.ranges)) - {second})
+        diagonal = Grid(grid.values, {**diagonal.indices, second: diagonal.indices[first]}, diagonal.count)
+        corrections.append(observe(diagonal, (), np.zeros(diagonal.count), share if pair.relation == "<=" else -share))
+    varying = mentions(*layout.key_indices(use), *use.known.values())
+    counted = varying | mentions(*(label.item for label in labels))
+    for each in statement.ranges:
+        share *= float(grid.size(each.high)) ** len(set(index_names([each])) - counted)
+    points = grid.over(tuple(Range(each.span, each.names, None, None, each.high) for each in statement.ranges), only=varying)
+    zeros = observe(points, (), np.zeros(points.count), share, slots=False)
+    return Listing(use, cell_map, listed.select(~np.isnan(values)), zeros, tuple(corrections))
+
+
+def _zeros_are_alike(
+    use: Use, layout: Layout, grid: Grid, item_counts: Mapping[str, int], cell_map: CellMap, labels: list[Label]
+) -> bool:
+    """Whether the number of zeros in a cell follows from the sizes of its blocks."""
+    statement = use.branch.statement
+    pairs = [each for each in statement.ranges if each.relation]
+    if not use.likelihood.sparse or use.branch.filters or not is_regular(statement) or len(pairs) > 1:
+        return False
+    if any(each.low for each in statement.ranges) or any(cell_map.slots.count(name) > 2 for name in cell_map.slots):
+        return False
+    sizes = {name: grid.size(each.high) for each in statement.ranges for name in index_names([each])}
+    items = [label.item.name if isinstance(label.item, Name) else "" for label in labels]
+    if len(set(items)) < len(items) or any(sizes.get(item) != item_counts[name] for item, name in zip(items, cell_map.slots)):
+        return False
+    varying = mentions(*layout.key_indices(use), *use.known.values())
+    paired = set(index_names(pairs))
+    if len(sizes) < 2 or varying & {*items, *paired}:
+        return False
+    swappable = not paired & set(items) or (cell_map.mirrored and paired == set(items[:2]))
+    return not pairs or not pairs[0].unordered or swappable

@@ -1,0 +1,60 @@
+"""Split each observed statement into cases, so that within one the choice of parameter is settled."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from bnpl.compiler.plan import Branch, Condition, Label, law_of
+from bnpl.errors import ModelError
+from bnpl.syntax.tree import Binary, Call, Conditional, Draw, Expr, Node, Number
+from bnpl.syntax.walk import descendants, index_names, mentions, reference, with_children
+
+MAX_BRANCHES = 32
+
+
+def split_branches(observed: tuple[Draw, ...], partitions: Collection[str], random: set[str]) -> list[Branch]:
+    branches: list[Branch] = []
+    for statement in observed:
+        for count, branch in enumerate(_cases(Branch(statement, law_of(statement)), partitions, random)):
+            if count == MAX_BRANCHES:
+                raise ModelError(statement.span, f"the conditions give more than {MAX_BRANCHES} cases", "use fewer")
+            branches.append(branch)
+    return branches
+
+
+def as_label(expr: Expr, partitions: Collection[str], random: set[str]) -> Label | None:
+    """`z[item]`, where the item is known."""
+    name, indices = reference(expr) or ("", ())
+    known = name in partitions and len(indices) == 1 and not mentions(indices[0]) & random
+    return Label(name, indices[0]) if known else None
+
+
+def _cases(branch: Branch, partitions: Collection[str], random: set[str]) -> Iterator[Branch]:
+    free = mentions(branch.law) | set(index_names(branch.statement.ranges))
+    for node in descendants(branch.law):
+        if isinstance(node, Binary) and node.operator in ("==", "!=") and mentions(node) <= free:
+            left, right = (as_label(side, partitions, random) for side in (node.left, node.right))
+            if left and right:
+                for holds in (True, False):
+                    condition = Condition(left, right, holds == (node.operator == "=="))
+                    case = replace(branch, law=_assume(branch.law, node, holds), conditions=(*branch.conditions, condition))
+                    yield from _cases(case, partitions, random)
+                return
+        on_data = isinstance(node, Conditional) and mentions(node.condition) <= free - random
+        if isinstance(node, Conditional) and on_data and mentions(node) & random:
+            for holds in (True, False):
+                filters = (*branch.filters, (node.condition, holds))
+                case = replace(branch, law=_assume(branch.law, node.condition, holds, as_number=False), filters=filters)
+                yield from _cases(case, partitions, random)
+            return
+    yield branch
+
+
+def _assume(law: Call, test: Expr, holds: bool, as_number: bool = True) -> Call:
+    def settle(node: Node) -> Node:
+        if isinstance(node, Conditional) and node.condition == test:
+            return settle(node.then if holds else node.otherwise)
+        if as_number and node == test:
+            return Number(node.span, float(holds))
+        return with_children(node, settle)
+
+    return with_children(law, settle)

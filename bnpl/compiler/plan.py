@@ -1,0 +1,107 @@
+"""The intermediate form. It holds expressions, not data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bnpl.distributions import arguments
+from bnpl.errors import ModelError, Span
+from bnpl.families import Family, Likelihood
+from bnpl.structures import PartitionPrior
+from bnpl.syntax.tree import Call, Data, Draw, Expr, Name, Param, Repeat
+
+
+@dataclass(frozen=True)
+class Label:
+    """The block of one item: `partition[item]`."""
+
+    partition: str
+    item: Expr
+
+
+@dataclass(frozen=True)
+class Condition:
+    left: Label
+    right: Label
+    equal: bool
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The part of an observed statement in which some conditions on labels and on data hold."""
+
+    statement: Draw
+    law: Call
+    conditions: tuple[Condition, ...] = ()
+    filters: tuple[tuple[Expr, bool], ...] = ()
+
+
+@dataclass(frozen=True)
+class Use:
+    """A branch that reads one cell of a table."""
+
+    branch: Branch
+    likelihood: Likelihood
+    indices: tuple[Label | Expr, ...]
+    known: Mapping[str, Expr]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Collapsed variables: one cell for each value of their indices."""
+
+    family: Family
+    priors: tuple[Draw, ...]  # all with the same indices and ranges
+    arguments: Mapping[str, Expr]
+    factor: Expr | None
+    uses: tuple[Use, ...]
+
+    @property
+    def variables(self) -> list[str]:
+        return [prior.target.name for prior in self.priors]
+
+    @property
+    def index_names(self) -> list[str]:
+        return target_names(self.priors[0]) if self.priors else []
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    prior: PartitionPrior
+    items: Expr
+    law: Call  # whose arguments the prior takes
+    given: Name | None = None
+    finite: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    inputs: tuple[Data | Param, ...]
+    written: tuple[Draw, ...]  # the draws before rewriting, so that errors use the user's own terms
+    observed: tuple[Draw, ...]
+    partitions: tuple[Partition, ...]
+    scalars: tuple[Draw, ...]
+    tables: tuple[Table, ...]
+    direct: tuple[Branch, ...]  # observations that read sampled scalars at most
+    collapsed: Mapping[str, str]  # each variable, and how it went
+    not_collapsed: Mapping[str, str]  # each sampled scalar, and why
+    mixes: Mapping[str, Repeat]
+
+
+def target_names(statement: Draw) -> list[str]:
+    """The target's indices that are bare names; others give an empty string."""
+    return [index.name if isinstance(index, Name) else "" for index in statement.target.indices]
+
+
+def law_of(statement: Draw) -> Call:
+    assert isinstance(statement.law, Call)
+    return statement.law
+
+
+def arguments_of(statement: Draw) -> dict[str, Expr]:
+    return arguments(law_of(statement))
+
+
+def refusal(span: Span, what: str, reason: str) -> ModelError:
+    """A valid model that no sampler here can run."""
+    return ModelError(span, f"cannot sample {what} yet", reason)

@@ -1,0 +1,1 @@
+"""Arrays, dense and sparse, and the files that hold them."""

@@ -1,0 +1,103 @@
+"""Edge lists and symmetric arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bnpl.data.arrays import Coordinates, DataArray, SparseArray, as_dense, densify, entry, nonzero, sparse
+from bnpl.domains import COUNT
+from bnpl.errors import BnplError, plural
+
+EDGE_KEYS = ("edges", "n", "weights", "missing")
+MAX_VERTICES = 100_000_000
+
+
+def from_edges(
+    given: Mapping[str, Any], rank: int, pair: tuple[int, int], undirected: bool, binary: bool, notes: list[str]
+) -> SparseArray:
+    """The array that `edges` describes, with a column for each axis. `pair` names the two vertex axes."""
+    edges = _positions("edges", given["edges"], rank)
+    missing = _positions("missing", given.get("missing", []), rank)
+    shape = np.concatenate([edges, missing]).max(axis=0, initial=-1) + 1
+    shape[list(pair)] = _vertex_count(given, int(shape[list(pair)].max()))
+    weights = as_dense("weights", given["weights"]) if "weights" in given else np.ones(len(edges))
+    if weights.shape != (len(edges),):
+        raise BnplError(f"'weights' has shape {weights.shape}, but there are {plural(len(edges), 'edge')}")
+
+    sizes = tuple(int(size) for size in shape)
+    distinct, repeats = np.unique(np.ravel_multi_index(tuple(edges.T), sizes), return_counts=True)
+    if len(distinct) < len(edges):
+        repeated = entry("", np.unravel_index(distinct, sizes), repeats.argmax())
+        if "weights" in given:
+            raise BnplError(f"'edges' lists the pair {repeated} twice, with weights; merge the rows first")
+        reading = "counted once" if binary else "added up"
+        notes.append(f"{plural(len(edges) - len(distinct), 'repeated edge')}, such as {repeated}, {reading}")
+        if binary:
+            edges, weights = np.stack(np.unravel_index(distinct, sizes), axis=1), np.ones(len(distinct))
+    if undirected:
+        missing = np.concatenate([missing, np.stack(_swapped(tuple(missing.T), pair), axis=1)])
+    at = tuple(np.concatenate([edges, missing]).T)
+    array = sparse(sizes, at, np.concatenate([weights, np.full(len(missing), np.nan)]))
+    return _mirror_where_absent(array, pair) if undirected else array
+
+
+def _positions(name: str, value: Any, rank: int) -> np.ndarray:
+    rows = as_dense(name, value)
+    if rows.size and (rows.ndim != 2 or rows.shape[1] != rank):
+        raise BnplError(f"'{name}' must have {rank} columns and a row for each pair, but has shape {rows.shape}")
+    rows = rows.reshape(-1, rank)
+    with np.errstate(invalid="ignore"):
+        bad = np.nonzero(~COUNT.contains(rows) | (rows >= MAX_VERTICES))
+    if len(bad[0]):
+        raise BnplError(
+            f"{entry(name, bad, 0)} is {rows[bad][0]:g}, but vertices are numbered 0, 1, 2, ... below {MAX_VERTICES:,}"
+        )
+    return rows.astype(np.int64)
+
+
+def _vertex_count(given: Mapping[str, Any], needed: int) -> int:
+    if "n" not in given:
+        return needed
+    count = as_dense("n", given["n"])
+    if count.size != 1 or not COUNT.contains(count).all() or count > MAX_VERTICES:
+        raise BnplError(f"'n' must be one whole number, the number of vertices, of at most {MAX_VERTICES:,}")
+    if count < needed:
+        raise BnplError(f"'n' is {count.item():.0f}, but the pairs name vertex {needed - 1}; vertices start at 0")
+    return int(count.item())
+
+
+def _swapped(at: Coordinates, pair: tuple[int, int]) -> Coordinates:
+    order = {pair[0]: pair[1], pair[1]: pair[0]}
+    return tuple(at[order.get(axis, axis)] for axis in range(len(at)))
+
+
+def _mirror_where_absent(array: SparseArray, pair: tuple[int, int]) -> SparseArray:
+    at, values = nonzero(array)
+    mirror = _swapped(at, pair)
+    absent = array[mirror] == 0
+    both = tuple(np.concatenate([own, other[absent]]) for own, other in zip(at, mirror))
+    return sparse(array.shape, both, np.concatenate([values, values[absent]]))
+
+
+def symmetrise(name: str, array: DataArray, pair: tuple[int, int]) -> DataArray:
+    """Mirror an array with one empty triangle; refuse any other asymmetry."""
+    at, values = nonzero(array)
+    mirrored = array[_swapped(at, pair)]
+    differs = ~(np.isclose(values, mirrored, rtol=1e-12, atol=0, equal_nan=True))
+    if not differs.any():
+        return array
+    side = np.sign(at[pair[0]] - at[pair[1]])
+    triangle = (np.prod(array.shape) - np.prod(array.shape) // array.shape[pair[0]]) // 2
+    all_missing = [each for each in (1, -1) if np.isnan(values[side == each]).sum() == triangle]
+    all_zero = [each for each in (1, -1) if not (side == each).any()]
+    if not all_missing + all_zero:
+        row = differs.argmax()
+        raise BnplError(
+            f"'{name}' is not symmetric: {entry(name, at, row)} is {values[row]:g}, but "
+            f"{entry(name, _swapped(at, pair), row)} is {mirrored[row]:g}. The model reads each pair once. "
+            "For a directed network write 'i != j', as the model irm_directed does; otherwise make the array symmetric"
+        )
+    kept = side != (all_missing + all_zero)[0]
+    whole = _mirror_where_absent(sparse(array.shape, tuple(axis[kept] for axis in at), values[kept]), pair)
+    return whole if isinstance(array, SparseArray) else densify(name, whole)

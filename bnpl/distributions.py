@@ -1,0 +1,255 @@
+"""The language's distributions: parameters, supports and log densities.
+
+Densities take arrays with one leading axis, which runs over the draws.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bnpl.domains import (
+    BINARY,
+    COUNT,
+    DISCOUNT,
+    NON_NEGATIVE,
+    OPEN_UNIT,
+    POSITIVE,
+    PROBABILITY,
+    REAL,
+    SIZE,
+    Domain,
+)
+from bnpl.maths import LOG_2PI, Array, lgamma, log, where, xlogy
+from bnpl.syntax.tree import Call, Expr
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    domain: Domain = REAL
+    ranks: tuple[int, ...] = (0,)
+    optional: bool = False
+    takes: str = "number"  # or "law", "partition", "items" (a size or a partition), "kernel"
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    parameters: tuple[Parameter, ...]
+    support: Domain = REAL
+    log_density: Callable[..., Array] | None = None
+    # A centre and a spread, from which chains start. Only continuous scalars have them.
+    typical: Callable[..., tuple[Array, Array]] | None = None
+    # Other ways to give the last parameter, by keyword only.
+    alternatives: tuple[Parameter, ...] = ()
+    # The rank of each variable that one draw gives.
+    ranks: tuple[int, ...] = (0,)
+    makes: str = "number"  # or "partition", "measure", "tree", "features", "function", "weights"
+    # Conditions that tie parameters together: the parameter at fault, what it must be, and the test.
+    conditions: tuple[tuple[str, str, Callable[..., Array]], ...] = field(default=())
+
+    def parameter(self, name: str) -> Parameter:
+        return next(each for each in self.parameters + self.alternatives if each.name == name)
+
+    @property
+    def usage(self) -> str:
+        return f"{self.name}({', '.join(each.name for each in self.parameters)})"
+
+
+def arguments(law: Call) -> dict[str, Expr]:
+    """The arguments of a checked call, by parameter name."""
+    parameters = DISTRIBUTIONS[law.name].parameters
+    return {each.keyword or parameters[place].name: each.value for place, each in enumerate(law.arguments)}
+
+
+def _normal(x: Array, mean: Array, var: Array) -> Array:
+    return -0.5 * (LOG_2PI + log(var) + (x - mean) ** 2 / var)
+
+
+def _student(x: Array, df: Array, mean: Array, scale: Array) -> Array:
+    constant = lgamma((df + 1) / 2) - lgamma(df / 2) - 0.5 * log(df * np.pi) - log(scale)
+    return constant - (df + 1) / 2 * log(1 + ((x - mean) / scale) ** 2 / df)
+
+
+def _beta(x: Array, a: Array, b: Array) -> Array:
+    return lgamma(a + b) - lgamma(a) - lgamma(b) + xlogy(a - 1, x) + xlogy(b - 1, 1 - x)
+
+
+def _gamma(x: Array, shape: Array, rate: Array) -> Array:
+    return shape * log(rate) - lgamma(shape) + xlogy(shape - 1, x) - rate * x
+
+
+def _weibull(x: Array, shape: Array, scale: Array) -> Array:
+    return log(shape / scale) + xlogy(shape - 1, x / scale) - (x / scale) ** shape
+
+
+def log_choose(n: Array, x: Array) -> Array:
+    return lgamma(n + 1) - lgamma(x + 1) - lgamma(n - x + 1)
+
+
+def _negative_binomial(x: Array, mean: Array, shape: Array) -> Array:
+    return log_choose(x + shape - 1, x) + shape * log(shape / (shape + mean)) + xlogy(x, mean / (shape + mean))
+
+
+def _categorical(x: Array, p: Array) -> Array:
+    return log((p * (x.reshape((-1, 1)) == np.arange(p.shape[1]))).sum(axis=1))
+
+
+def _multinomial(x: Array, n: Array, p: Array) -> Array:
+    return lgamma(n + 1) + (xlogy(x, p) - lgamma(x + 1)).sum(axis=1)
+
+
+def _positive(name: str, rank: int = 0) -> Parameter:
+    return Parameter(name, POSITIVE, (rank,))
+
+
+def _matrix(name: str) -> Parameter:
+    return Parameter(name, REAL, (2,))
+
+
+def _sums_to_one(p: Array, **_: Array) -> Array:
+    return abs(p.sum(axis=1) - 1) < 1e-6
+
+
+def _above_discount(alpha: Array, discount: Array = 0.0, **_: Array) -> Array:
+    return alpha > -discount
+
+
+def _enough_freedom(df: Array, scale: Array, **_: Array) -> Array:
+    return df > scale.shape[-1] - 1
+
+
+_MEAN, _ALPHA, _ITEMS = Parameter("mean"), Parameter("alpha"), Parameter("N", SIZE)
+_DISCOUNT, _BASE = Parameter("discount", DISCOUNT), Parameter("base", takes="law")
+_PROBABILITIES = Parameter("p", PROBABILITY, (1,))
+_SIMPLEX = (("p", "probabilities that sum to 1", _sums_to_one),)
+_CONCENTRATION = (("alpha", "positive, or above minus the discount", _above_discount),)
+_FREEDOM = (("df", "above the dimension minus 1", _enough_freedom),)
+
+_ALL = (
+    Distribution(
+        "Bernoulli",
+        (Parameter("p", PROBABILITY),),
+        BINARY,
+        lambda x, p: xlogy(x, p) + xlogy(1 - x, 1 - p),
+        alternatives=(Parameter("logit"),),
+    ),
+    Distribution(
+        "Binomial",
+        (Parameter("n", COUNT), Parameter("p", PROBABILITY)),
+        COUNT,
+        lambda x, n, p: log_choose(n, x) + xlogy(x, p) + xlogy(n - x, 1 - p),
+    ),
+    Distribution(
+        "Poisson", (Parameter("rate", NON_NEGATIVE),), COUNT, lambda x, rate: xlogy(x, rate) - rate - lgamma(x + 1)
+    ),
+    Distribution("NegativeBinomial", (_positive("mean"), _positive("shape")), COUNT, _negative_binomial),
+    Distribution("Categorical", (_PROBABILITIES,), COUNT, _categorical, conditions=_SIMPLEX),
+    Distribution(
+        "Multinomial", (Parameter("n", COUNT), _PROBABILITIES), COUNT, _multinomial, ranks=(1,), conditions=_SIMPLEX
+    ),
+    Distribution(
+        "Normal",
+        (_MEAN, _positive("sd")),
+        REAL,
+        _normal,
+        lambda mean, var: (mean, var**0.5),
+        alternatives=(_positive("var"), _positive("precision")),
+    ),
+    Distribution(
+        "StudentT", (_positive("df"), _MEAN, _positive("scale")), REAL, _student, lambda df, mean, scale: (mean, scale)
+    ),
+    Distribution(
+        "Laplace",
+        (_MEAN, _positive("scale")),
+        REAL,
+        lambda x, mean, scale: -log(2 * scale) - abs(x - mean) / scale,
+        lambda mean, scale: (mean, scale),
+    ),
+    Distribution("Beta", (_positive("a"), _positive("b")), OPEN_UNIT, _beta, lambda a, b: (a / (a + b), 1.0)),
+    Distribution(
+        "Gamma", (_positive("shape"), _positive("rate")), POSITIVE, _gamma, lambda shape, rate: (shape / rate, 1.0)
+    ),
+    Distribution(
+        "InvGamma",
+        (_positive("shape"), _positive("scale")),
+        POSITIVE,
+        lambda x, shape, scale: _gamma(1 / x, shape, scale) - 2 * log(x),
+        lambda shape, scale: (scale / shape, 1.0),
+    ),
+    Distribution(
+        "Exponential",
+        (_positive("rate"),),
+        NON_NEGATIVE,
+        lambda x, rate: log(rate) - rate * x,
+        lambda rate: (1 / rate, 1.0),
+    ),
+    Distribution(
+        "Weibull", (_positive("shape"), _positive("scale")), POSITIVE, _weibull, lambda shape, scale: (scale, 1.0)
+    ),
+    Distribution(
+        "LogNormal",
+        (_MEAN, _positive("sd")),
+        POSITIVE,
+        lambda x, mean, sd: _normal(log(x), mean, sd**2) - log(x),
+        lambda mean, sd: (np.exp(mean), np.minimum(sd, 1.0)),
+    ),
+    Distribution(
+        "HalfNormal",
+        (_positive("sd"),),
+        NON_NEGATIVE,
+        lambda x, sd: _normal(x, 0.0, sd**2) + np.log(2),
+        lambda sd: (sd, 1.0),
+    ),
+    Distribution(
+        "Uniform",
+        (Parameter("low"), Parameter("high")),
+        REAL,
+        lambda x, low, high: where((low <= x) & (x <= high), -log(high - low), -np.inf),
+        lambda low, high: ((low + high) / 2, (high - low) / 2),
+        conditions=(("high", "above low", lambda low, high: high > low),),
+    ),
+    Distribution(
+        "Dirichlet",
+        (Parameter("concentration", POSITIVE, (0, 1)), Parameter("K", SIZE, optional=True)),
+        PROBABILITY,
+        ranks=(1,),
+    ),
+    Distribution("MvNormal", (Parameter("mean", REAL, (0, 1)), _matrix("cov")), ranks=(1,)),
+    Distribution("InvWishart", (_positive("df"), _matrix("scale")), ranks=(2,), conditions=_FREEDOM),
+    Distribution("NormalInvGamma", (_MEAN, _positive("kappa"), _positive("shape"), _positive("scale")), ranks=(0, 0)),
+    Distribution(
+        "NormalInvWishart",
+        (Parameter("mean", REAL, (0, 1)), _positive("kappa"), _positive("df"), _matrix("scale")),
+        ranks=(1, 2),
+        conditions=_FREEDOM,
+    ),
+    Distribution("Hurdle", (Parameter("p", PROBABILITY), Parameter("D", takes="law"))),
+    Distribution("Censored", (Parameter("D", takes="law"), Parameter("flag", BINARY))),
+    Distribution(
+        "CRP",
+        (_ITEMS, _ALPHA, Parameter("discount", DISCOUNT, optional=True)),
+        makes="partition",
+        conditions=_CONCENTRATION,
+    ),
+    Distribution(
+        "FiniteMixture",
+        (_ITEMS, _positive("gamma"), _positive("rate")),
+        makes="partition",
+        # The prior is a series whose length must be fixed for JAX.
+        conditions=(("rate", "at most 300", lambda rate, **_: rate <= 300),),
+    ),
+    Distribution("BlockWeights", (Parameter("z", takes="partition"), _positive("gamma")), POSITIVE, makes="weights"),
+    Distribution("DP", (_positive("alpha"), _BASE), makes="measure"),
+    Distribution("PitmanYor", (_ALPHA, _DISCOUNT, _BASE), makes="measure", conditions=_CONCENTRATION),
+    Distribution("Fragmentation", (Parameter("N", SIZE, takes="items"), _ALPHA, _DISCOUNT), makes="tree"),
+    Distribution("IBP", (_ITEMS, _positive("alpha")), BINARY, makes="features"),
+    Distribution(
+        "GP",
+        (Parameter("x", REAL, (1, 2)), Parameter("mean", REAL, (0, 1)), Parameter("kernel", takes="kernel")),
+        makes="function",
+    ),
+)
+
+DISTRIBUTIONS: Mapping[str, Distribution] = {each.name: each for each in _ALL}

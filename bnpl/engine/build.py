@@ -1,0 +1,230 @@
+"""Allocate the structs of a chain for a bound model."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from bnpl.binding.bound import BoundModel, BoundPartition
+from bnpl.binding.tables import BoundTable
+from bnpl.binding.tape import Tape
+from bnpl.compiler.plan import law_of
+from bnpl.domains import OPEN_UNIT
+from bnpl.engine.cells import family_units
+from bnpl.engine.listing import ListedTerm, list_by_item
+from bnpl.engine.prior import prior_units
+from bnpl.engine.scalars import LINEAR, LOGARITHMIC, LOGISTIC
+from bnpl.engine.state import (
+    JOURNAL_DEPTH,
+    NO_CLASS,
+    Blocks,
+    Chain,
+    Gaps,
+    History,
+    Known,
+    Ledger,
+    Partition,
+    Prior,
+    Scalars,
+    Table,
+    Term,
+)
+from bnpl.errors import BnplError
+from bnpl.native.units import Unit
+from bnpl.syntax.walk import mentions
+
+MAX_TABLE_SIZE = 400_000_000
+MARK_ROWS, SCRATCH_ROWS = 4, 12
+
+_MEMO_SIZE = 2**19
+
+
+def _ints(*shape: int, fill: int = 0) -> np.ndarray:
+    return np.full(shape, fill, np.int32) if fill else np.zeros(shape, np.int32)
+
+
+def _longs(*shape: int) -> np.ndarray:
+    return np.zeros(shape, np.int64)
+
+
+def empty_history(items: int) -> History:
+    return History(labels=_ints(0, items), members=_ints(0, items), starts=_ints(0, 1))
+
+
+class Blueprint:
+    """What all chains of a model share."""
+
+    def __init__(self, model: BoundModel) -> None:
+        self.model = model
+        firsts = np.cumsum([0, *(each.items for each in model.partitions.values())])
+        self.first_item, self.items = dict(zip(model.partitions, map(int, firsts))), int(firsts[-1])
+        self.terms = [
+            [list_by_item(term, table, self.first_item, self.items) for term in table.terms] for table in model.tables
+        ]
+        self.gaps = [each.gaps for terms in self.terms for term in terms for each in term.gaps]
+        self.scalar_names = [name for name, each in model.scalars.items() for _ in range(math.prod(each.shape))]
+
+        self.tape = tape = Tape()
+        parameters = model.parameters({name: tape.hold(np.zeros(each.shape)) for name, each in model.scalars.items()})
+        self.density_register = int(tape.hold(parameters.log_density).registers)
+        self.partition_registers = {name: tape.hold(each).registers for name, each in parameters.partitions.items()}
+        self.table_registers = [tape.hold(each).registers for each in parameters.tables]
+
+    def units(self) -> list[Unit]:
+        """The compiled code that is particular to this model's families and priors."""
+        found = [each for partition in self.model.partitions.values() for each in prior_units(partition.prior)]
+        for table in self.model.tables:
+            *always, for_gaps = family_units(table.family)
+            found += [each for each in (*always, for_gaps if table.gaps else None) if each]
+        return found
+
+    def part(self, name: str) -> slice:
+        """Where a partition's items lie among those of all partitions."""
+        return slice(self.first_item[name], self.first_item[name] + self.model.partitions[name].items)
+
+    def chain(self, slots: Mapping[str, int]) -> Chain:
+        """A chain with this many slots for each partition, the hand included."""
+        ledger = Ledger(
+            target=0.0, work=0, tried=0, accepted=0, clock=0, depth=0,
+            opened_at=_longs(JOURNAL_DEPTH), saved_target=np.zeros(JOURNAL_DEPTH),
+        )  # fmt: skip
+        label = _ints(self.items)
+        blocks = {
+            name: Blocks(count=0, order=_ints(count - 1), position=_ints(count), size=_ints(count), number=number)
+            for number, (name, count) in enumerate(slots.items())
+        }
+        tables, terms, gaps = [], [], []
+        for bound, listed, registers in zip(self.model.tables, self.terms, self.table_registers):
+            tables.append(self._table(bound, registers, slots, ledger))
+            lookup_start = 0
+            for each in listed:
+                terms.append(_term(each, tables[-1], lookup_start, label, blocks))
+                lookup_start += len(terms[-1].seen)
+                gaps += _gaps(each, terms[-1], bound)
+        partitions = [
+            self._partition(name, label[self.part(name)], blocks[name], terms, ledger) for name in self.model.partitions
+        ]
+        return Chain(
+            ledger=ledger, partitions=partitions, tables=tables, terms=terms, gaps=gaps,
+            scalars=self._scalars(), constant=self._gap_constant(),
+        )  # fmt: skip
+
+    def _gap_constant(self) -> float:
+        total = 0.0
+        for gaps in self.gaps:
+            constant = gaps.use.likelihood.statistics(np.nan_to_num(gaps.rows.values), **gaps.rows.known).constant
+            total += np.broadcast_to(constant, len(gaps.rows.keys)).sum()
+        return total
+
+    def _table(self, bound: BoundTable, registers: np.ndarray, slots: Mapping[str, int], ledger: Ledger) -> Table:
+        layout, width, units = bound.layout, bound.width, family_units(bound.family)
+        shapes = [[slots[name] for name in term.cell_map.slots] for term in bound.terms]
+        if max(map(math.prod, shapes)) * layout.keys * width > MAX_TABLE_SIZE:
+            counts = ", ".join(f"{slots[name] - 1:,} blocks of '{name}'" for name in dict.fromkeys(bound.terms[0].cell_map.slots))
+            raise BnplError(f"room for {counts} would take more than {MAX_TABLE_SIZE:,} statistics; favour fewer blocks")
+        cells = np.concatenate([term.cell_map.all_cells(shape).ravel() for term, shape in zip(bound.terms, shapes)])
+        prior_of = layout.prior_of_cell([slots[name] for name in layout.partitions], first_label=1)
+        rows, pieces = len(prior_of), 1 + layout.keys * sum(map(_combinations, shapes))
+        cell_map = bound.terms[0].cell_map
+        direct = (
+            len(bound.terms) == 1
+            and not cell_map.conditions
+            and len(cell_map.unordered) == cell_map.mirrored
+            and all(cell_map.slots.count(name) <= 2 for name in cell_map.slots)
+        )
+        fixed = not _read_by(bound) & set(self.model.scalars)
+        memo_length = np.clip(_MEMO_SIZE // max(1, len(registers) * bound.memos), 8, 2**16 if fixed else 64)
+        return Table(
+            ledger=ledger, stats=np.zeros((rows, width)), score=np.zeros(rows), prior_of=prior_of,
+            priors=np.zeros(registers.shape), memo=np.full((len(registers), bound.memos, memo_length), np.nan),
+            prior_registers=registers, lookup=np.where(cells < 0, -1, cells * layout.keys), keys=layout.keys,
+            direct=direct, fixed=fixed, cost=bound.family.cost * max(1, width // 3),
+            pieces=0, piece_stats=np.zeros((pieces, width)), piece_places=_longs(pieces, 4), summed=np.zeros(width),
+            merged_stats=np.zeros((pieces, width)), merged_rows=_longs(pieces), merged_at=_ints(rows, fill=-1),
+            saved_count=_longs(JOURNAL_DEPTH), saved_rows=_longs(JOURNAL_DEPTH, rows), saved_at=_longs(JOURNAL_DEPTH, rows),
+            saved_stats=np.zeros((JOURNAL_DEPTH, rows, width)), saved_score=np.zeros((JOURNAL_DEPTH, rows)),
+            natural=np.zeros((rows, width)), drawn_at=_longs(rows),
+            weigh=units.weigh.address, shift=units.shift.address, rescore=units.rescore.address, draw=units.draw.address,
+        )  # fmt: skip
+
+    def _partition(self, name: str, label: np.ndarray, blocks: Blocks, terms: list[Term], ledger: Ledger) -> Partition:
+        bound = self.model.partitions[name]
+        items, slots, classes = bound.items, len(blocks.size), bound.known.max() + 1
+        own = [term for term in terms if blocks in term.slots]
+        known = Known(of_item=bound.known, placed=_ints(classes), home=_ints(classes), in_slot=_ints(slots), in_hand=NO_CLASS)
+        return Partition(
+            items=items, label=label, blocks=blocks, history=empty_history(items), ledger=ledger,
+            prior=_prior(bound, self.partition_registers[name], slots), known=known,
+            terms=own, tables=list(dict.fromkeys(term.table for term in own)), first_item=self.first_item[name],
+            first_member=_ints(slots), next_member=_ints(items), previous_member=_ints(items), hand=_ints(items),
+            offered=0, candidates=_ints(slots + 1), candidate_slots=_ints(slots + 1),
+            weights=np.zeros(slots + 1), chances=np.zeros(slots + 1), chosen_chance=0.0,
+            saved_count=_longs(JOURNAL_DEPTH), saved_items=_ints(JOURNAL_DEPTH, items), saved_at=_longs(JOURNAL_DEPTH, items),
+            saved_label=_ints(JOURNAL_DEPTH, items), saved_order=_ints(JOURNAL_DEPTH, slots), saved_blocks=_longs(JOURNAL_DEPTH),
+            given_base=np.zeros(slots), given_join=np.zeros(slots), given_paired=0,
+            given_pair=np.zeros((slots, slots) if any(len(term.slots) > 1 for term in own) else (1, 1)),
+            marks=_longs(MARK_ROWS, items + slots), scratch=_ints(SCRATCH_ROWS, items + slots),
+        )  # fmt: skip
+
+    def _scalars(self) -> Scalars:
+        model, names = self.model, self.scalar_names
+        supports = [model.scalars[name].distribution.support for name in names]
+        scale = [LOGISTIC if each == OPEN_UNIT else LOGARITHMIC if each.low == 0 else LINEAR for each in supports]
+
+        def moves(readers: list[set[str]]) -> np.ndarray:
+            return np.array([[name in read for read in readers] for name in names]).reshape(len(names), len(readers))
+
+        return Scalars(
+            registers=self.tape.registers(), code=self.tape.code(), density_register=self.density_register,
+            scale=np.array(scale), width=np.ones(len(names)),
+            moves_partition=moves([mentions(each.plan.law) for each in model.partitions.values()]),
+            moves_table=moves([_read_by(table) for table in model.tables]),
+        )  # fmt: skip
+
+
+def _read_by(bound: BoundTable) -> set[str]:
+    table = bound.layout.table
+    return mentions(*map(law_of, table.priors), *([table.factor] if table.factor else []))
+
+
+def _combinations(shape: list[int]) -> int:
+    """At most this many combinations of slots hold the hand."""
+    return max(1, sum(math.prod(shape) // count for count in shape))
+
+
+def _prior(bound: BoundPartition, registers: np.ndarray, slots: int) -> Prior:
+    log_open, log_block = prior_units(bound.prior)
+    return Prior(
+        parameters=np.zeros(len(registers)), registers=registers, limit=bound.limit, labelled=bound.labelled,
+        open_memo=np.zeros(slots), block_memo=np.zeros((bound.limit if bound.labelled else 1, bound.items + 1)),
+        log_open=log_open.address, log_block=log_block.address,
+    )  # fmt: skip
+
+
+def _term(listed: ListedTerm, table: Table, lookup_start: int, label: np.ndarray, blocks: Mapping[str, Blocks]) -> Term:
+    term, slots = listed.term, [blocks[name] for name in listed.term.cell_map.slots]
+    shape = [len(each.size) for each in slots]
+    addresses, combinations, offsets = math.prod(shape), _combinations(shape), table.keys * table.stats.shape[1]
+    return Term(
+        table=table, label=label, slots=slots, strides=np.array([math.prod(shape[slot + 1 :]) for slot in range(len(shape))]),
+        mirrored=term.cell_map.mirrored, lookup_start=lookup_start,
+        start=listed.start, items=listed.items, offsets=listed.offsets,
+        amounts=listed.amounts.copy() if listed.gaps else listed.amounts,
+        background=np.zeros(offsets) if term.background is None else term.background.ravel(),
+        has_background=term.background is not None,
+        gathered=np.zeros((addresses, offsets)), seen=_ints(addresses),
+        combinations=_longs(2 * combinations + 2, 3), multiplicity=np.zeros(2 * combinations + 2),
+        field_of=_ints(addresses), fields=np.zeros((combinations, offsets, max(shape, default=0))),
+    )  # fmt: skip
+
+
+def _gaps(listed: ListedTerm, term: Term, table: BoundTable) -> list[Gaps]:
+    update = family_units(table.family).update_gaps
+    return [
+        Gaps(
+            term=term, rows=each.gaps.rows.values - each.gaps.centre, missing=np.isnan(each.gaps.rows.values),
+            items=each.items, keys=each.gaps.rows.keys, listed_at=each.listed_at, update=update.address,
+        )
+        for each in listed.gaps
+        if update
+    ]  # fmt: skip

@@ -1,0 +1,110 @@
+"""Draw the collapsed parameters, and weigh the occupied blocks for one item given them.
+
+Given parameters, a log likelihood is linear in the statistics. So each listed entry adds one stored vector
+over the blocks, and the unlisted zeros add a sum that only changes when an item moves.
+"""
+
+import numpy as np
+
+from bnpl.engine.cells import draw_cell, place
+from bnpl.engine.moves import pick_up_one, put
+from bnpl.engine.pieces import entry_address, list_combinations
+from bnpl.engine.prior import log_gain
+from bnpl.engine.state import ADDRESS, CLASH, HAND, STRIDE, Partition, Term
+from bnpl.native.units import helper, unit
+
+
+@unit
+def instantiate(partition: Partition, rng: np.random.Generator) -> None:
+    """Draw parameters for `weigh_given`. They hold for as long as only `move_given` changes the state."""
+    blocks = partition.blocks
+    partition.ledger.clock += 1
+    for position in range(blocks.count):
+        partition.given_base[position] = 0.0
+        partition.given_join[position] = _log_join(partition, blocks.order[position])
+    blocks.size[HAND] = 1
+    partition.given_paired = False
+    for term in partition.terms:
+        _draw_fields(partition, term, rng)
+    blocks.size[HAND] = 0
+
+
+@helper
+def _log_join(partition: Partition, block: int) -> float:
+    return log_gain(partition, block, 1) if partition.blocks.size[block] < partition.items else 0.0
+
+
+@helper
+def _draw_fields(partition: Partition, term: Term, rng: np.random.Generator) -> None:
+    table, blocks, ledger = term.table, partition.blocks, partition.ledger
+    width = table.stats.shape[1]
+    count = list_combinations(term, blocks.number)
+    for entry in range(count):
+        address, other = term.combinations[entry, ADDRESS], term.combinations[entry, CLASH]
+        term.field_of[address] = entry
+        paired = term.has_background and other > 0
+        if paired and not partition.given_paired:
+            partition.given_paired = True
+            for first in range(blocks.count):
+                for second in range(blocks.count):
+                    partition.given_pair[first, second] = 0.0
+        for position in range(blocks.count):
+            first_row = table.lookup[term.lookup_start + address + blocks.order[position] * term.combinations[entry, STRIDE]]
+            zeros = 0.0
+            for key in range(table.keys):
+                row = first_row + key
+                if first_row >= 0 and table.drawn_at[row] != ledger.clock:
+                    table.drawn_at[row] = ledger.clock
+                    draw_cell(table.draw, table, row, rng)
+                    ledger.work += 30 * table.cost
+                for column in range(width):
+                    coefficient = table.natural[row, column] if first_row >= 0 else 0.0
+                    term.fields[entry, key * width + column, position] = coefficient
+                    zeros += coefficient * term.background[key * width + column]
+            partition.given_base[position] += zeros * term.multiplicity[entry]
+            if paired:
+                partition.given_pair[blocks.position[other], position] += zeros * term.multiplicity[entry] / blocks.size[other]
+    ledger.work += 4 * count * blocks.count * table.keys * table.cost
+
+
+@unit
+def weigh_given(partition: Partition, item: int) -> None:
+    """Offer and weigh the occupied blocks for an item that is not alone in its block and has no given class."""
+    blocks, weights, block = partition.blocks, partition.weights, partition.label[item]
+    count, own, order = blocks.count, blocks.position[block], blocks.order
+    base, join, candidates = partition.given_base, partition.given_join, partition.candidates
+    partition.offered = count
+    for position in range(count):
+        weights[position], candidates[position] = base[position] + join[position], order[position]
+    blocks.size[block] -= 1
+    weights[own] = base[own] + log_gain(partition, block, 1)
+    blocks.size[block] += 1
+    if partition.given_paired:
+        pair = partition.given_pair[own]
+        for position in range(count):
+            weights[position] -= pair[position]
+
+    partition.label[item], listed = HAND, partition.first_item + item
+    for term in partition.terms:
+        label, items, offsets, amounts = term.label, term.items, term.offsets, term.amounts
+        fields, field_of = term.fields, term.field_of
+        for entry in range(place(term.start[listed]), place(term.start[listed + 1])):
+            address = entry_address(term, label, items[entry], listed)
+            field, amount = fields[place(field_of[place(address)]), place(offsets[entry])], amounts[entry]
+            for position in range(count):
+                weights[position] += amount * field[position]
+        partition.ledger.work += (term.start[listed + 1] - term.start[listed]) * (2 + count // 16)
+    partition.label[item] = block
+    partition.ledger.work += 12 + count
+
+
+@unit
+def move_given(partition: Partition, item: int, block: int) -> None:
+    """Move the item that was last weighed to another occupied block."""
+    blocks = partition.blocks
+    source = pick_up_one(partition, item)
+    put(partition, block)
+    left, entered = blocks.position[source], blocks.position[block]
+    partition.given_join[left], partition.given_join[entered] = _log_join(partition, source), _log_join(partition, block)
+    for position in range(blocks.count if partition.given_paired else 0):
+        partition.given_base[position] += partition.given_pair[entered, position] - partition.given_pair[left, position]

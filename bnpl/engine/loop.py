@@ -1,0 +1,127 @@
+"""Load a state into a chain, and advance it by a schedule of kernels."""
+
+import numpy as np
+
+from bnpl.engine.cells import shift_pieces, update_gaps
+from bnpl.engine.moves import NEW, pick_up, put
+from bnpl.engine.pieces import gather
+from bnpl.engine.prior import log_labellings
+from bnpl.engine.scalars import EVERYTHING, forget_priors, refresh, slice_sample
+from bnpl.engine.state import HAND, Chain, Partition
+from bnpl.native.structs import Floats, Floats2, Ints, Ints2, Longs, Longs2, Struct
+from bnpl.native.units import by_address, helper, unit
+
+# The columns of `Schedule.counts`.
+CALLS, TRIED, ACCEPTED, WORK = range(4)
+
+
+class Schedule(Struct):
+    """One iteration: each step runs a kernel on a partition. A fraction of a time is a probability."""
+
+    kernels: Longs
+    partitions: Longs
+    times: Floats
+    counts: Longs2
+    squared_jumps: Floats  # of the log target
+    adapt: int
+
+
+class Draws(Struct):
+    """Room for every `thin`-th state."""
+
+    thin: int
+    labels: Ints2
+    blocks: Ints2
+    numbers: Floats2  # the scalars, then the values in the gaps
+    log_density: Floats
+
+
+@by_address
+def run_kernel(address: int, partition: Partition, rng: np.random.Generator) -> None:
+    """Call a kernel."""
+
+
+@unit
+def start_empty(chain: Chain, rng: np.random.Generator) -> None:
+    """Finish the loading of scalars and gaps into a chain whose items are all out and whose cells are empty."""
+    forget_priors(chain, EVERYTHING)
+    for gaps in chain.gaps:
+        update_gaps(gaps.update, gaps, rng, False)
+    chain.ledger.target = chain.constant + refresh(chain, EVERYTHING)
+    for term in chain.terms:
+        if len(term.slots) == 0 and chain.ledger.target > -np.inf:
+            # Entries that read no label are listed under one extra item.
+            term.table.pieces = 0
+            gather(term, -1, np.zeros(1, np.int32), len(term.label))
+            shift_pieces(term.table.shift, term.table, 0, 1.0)
+
+
+@unit
+def seat(partition: Partition, by_block: Ints, labels: Ints) -> None:
+    """Put all items in; `by_block` lists them with each block's items together."""
+    first = 0
+    for end in range(1, partition.items + 1):
+        if end == partition.items or labels[by_block[end]] != labels[by_block[first]]:
+            pick_up(partition, by_block[first:end])
+            put(partition, -1 - labels[by_block[first]] if partition.prior.labelled else NEW)
+            first = end
+
+
+@unit
+def record(chain: Chain, draws: Draws, row: int) -> None:
+    """Labels are numbered in order of first appearance, unless they differ from one another."""
+    log_density = chain.ledger.target
+    for number in range(len(chain.partitions)):
+        partition = chain.partitions[number]
+        renamed, seen = partition.candidates, 0
+        for position in range(partition.blocks.count):
+            slot = partition.blocks.order[position]
+            renamed[slot] = slot - 1 if partition.prior.labelled else -1
+            log_density -= log_labellings(partition, position)
+        for item in range(partition.items):
+            if renamed[partition.label[item]] < 0:
+                renamed[partition.label[item]] = seen
+                seen += 1
+            draws.labels[row, partition.first_item + item] = renamed[partition.label[item]]
+        draws.blocks[row, number] = partition.blocks.count
+    draws.log_density[row] = log_density
+    column = len(chain.scalars.width)
+    for scalar in range(column):
+        draws.numbers[row, scalar] = chain.scalars.registers[scalar]
+    for gaps in chain.gaps:
+        for gap in range(len(gaps.rows)):
+            for entry in range(gaps.rows.shape[1]):
+                if gaps.missing[gap, entry]:
+                    draws.numbers[row, column] = gaps.rows[gap, entry]
+                    column += 1
+
+
+@helper
+def _run_step(chain: Chain, schedule: Schedule, step: int, rng: np.random.Generator) -> None:
+    ledger, partition, times = chain.ledger, chain.partitions[schedule.partitions[step]], schedule.times[step]
+    calls = int(times + rng.random()) if times % 1 else int(times)
+    ledger.tried, ledger.accepted, work = 0, 0, ledger.work
+    for _ in range(calls):
+        before = ledger.target
+        run_kernel(schedule.kernels[step], partition, rng)
+        if ledger.depth or partition.blocks.size[HAND]:
+            raise RuntimeError("the kernel left a journal open or items in the hand")
+        schedule.squared_jumps[step] += (ledger.target - before) ** 2
+    counts = schedule.counts[step]
+    counts[CALLS] += calls
+    counts[TRIED] += ledger.tried
+    counts[ACCEPTED] += ledger.accepted
+    counts[WORK] += ledger.work - work + 10 * calls
+
+
+@unit
+def advance(chain: Chain, schedule: Schedule, draws: Draws, rng: np.random.Generator) -> None:
+    for row in range(len(draws.log_density)):
+        for _ in range(draws.thin):
+            for step in range(len(schedule.times)):
+                _run_step(chain, schedule, step, rng)
+            for gaps in chain.gaps:
+                update_gaps(gaps.update, gaps, rng, True)
+            for scalar in range(len(chain.scalars.width)):
+                slice_sample(chain, scalar, schedule.adapt != 0, rng)
+        record(chain, draws, row)

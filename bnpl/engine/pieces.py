@@ -1,0 +1,120 @@
+"""Gather the observations of the items in the hand into pieces."""
+
+from bnpl.engine.cells import place
+from bnpl.engine.state import ADDRESS, ALWAYS, CLASH, HAND, KEY, OUT, STRIDE, Term
+from bnpl.native.structs import Ints
+from bnpl.native.units import helper, inline, unit
+
+
+@unit
+def list_combinations(term: Term, partition: int) -> int:
+    """List every combination of occupied slots that holds the hand, with the number of tuples of items in it."""
+    combinations, multiplicity, arity = term.combinations, term.multiplicity, len(term.slots)
+    last_own = 0
+    for slot in range(arity):
+        if term.slots[slot].number == partition:
+            last_own = slot
+    combinations[0, ADDRESS], combinations[0, STRIDE], combinations[0, CLASH], multiplicity[0] = 0, 0, 0, 1.0
+    count = 1
+    for slot in range(arity):
+        blocks, stride, end = term.slots[slot], term.strides[slot], count
+        order, size, own = blocks.order, blocks.size, blocks.number == partition
+        mirror = term.mirrored and slot == 1
+        hand_only = own and (slot == last_own or (term.mirrored and slot == 0 and last_own == 1))
+        for parent in range(count):
+            address, held = combinations[parent, ADDRESS], combinations[parent, STRIDE]
+            clash, tuples = combinations[parent, CLASH], multiplicity[parent]
+            lowest = address // term.strides[0] if mirror else 0
+            if own and lowest == HAND:
+                combinations[end, ADDRESS], combinations[end, STRIDE] = address, held + stride
+                combinations[end, CLASH], multiplicity[end] = ALWAYS if held else clash, tuples * size[HAND]
+                end += 1
+            for position in range(0 if hand_only and not held else blocks.count):
+                block = order[position]
+                if block >= lowest:
+                    at = place(end)
+                    combinations[at, ADDRESS], combinations[at, STRIDE] = address + block * stride, held
+                    combinations[at, CLASH] = block if own else clash
+                    multiplicity[at] = tuples * size[place(block)] * (2 if mirror and block > lowest else 1)
+                    end += 1
+        for entry in range(count, end):
+            for column in range(3):
+                combinations[entry - count, column] = combinations[place(entry), column]
+            multiplicity[entry - count] = multiplicity[place(entry)]
+        count = end - count
+    return count
+
+
+@inline
+def entry_address(term: Term, label: Ints, items: Ints, item: int) -> int:
+    """The address of an entry's combination, or -1 if it has an item that is out.
+
+    An entry with several items in the hand counts only under the lowest of them.
+    """
+    if len(items) == 2:
+        first, second = label[place(items[0])], label[place(items[1])]
+        if (first == OUT) | (second == OUT) | ((first == HAND) & (items[0] < item)) | ((second == HAND) & (items[1] < item)):
+            return -1
+        if term.mirrored:
+            first, second = min(first, second), max(first, second)
+        return first * term.strides[0] + second
+    address = 0
+    for slot in range(len(items)):
+        block = label[place(items[slot])]
+        if block == OUT or (block == HAND and items[slot] < item):
+            return -1
+        address += block * term.strides[slot]
+    if term.mirrored and label[items[0]] > label[items[1]]:
+        address += (label[items[1]] - label[items[0]]) * (term.strides[0] - term.strides[1])
+    return address
+
+
+@helper
+def _describe(term: Term, address: int, entry: int) -> None:
+    stride, clash, holder = 0, 0, -1
+    for slot in range(len(term.slots)):
+        if address // term.strides[slot] % len(term.slots[slot].size) == HAND:
+            clash, holder = ALWAYS if stride else 0, term.slots[slot].number
+            stride += term.strides[slot]
+    for slot in range(len(term.slots)):
+        if term.slots[slot].number == holder and clash == 0:
+            clash = address // term.strides[slot] % len(term.slots[slot].size)
+    term.combinations[entry, ADDRESS], term.combinations[entry, STRIDE] = address, stride
+    term.combinations[entry, CLASH], term.multiplicity[entry] = clash, 1.0
+
+
+@unit
+def gather(term: Term, partition: int, hand: Ints, first_item: int) -> None:
+    """Append the term's pieces to its table."""
+    table, label, gathered, seen = term.table, term.label, term.gathered, term.seen
+    items, offsets, amounts, implicit = term.items, term.offsets, term.amounts, term.has_background
+    count = list_combinations(term, partition) if implicit else 0
+    for member in hand:
+        item = first_item + member
+        for entry in range(place(term.start[item]), place(term.start[item + 1])):
+            address = entry_address(term, label, items[entry], item)
+            if address < 0:
+                continue
+            gathered[place(address), place(offsets[entry])] += amounts[entry]
+            if not implicit and not seen[address]:
+                seen[address] = True
+                _describe(term, address, count)
+                count += 1
+        table.ledger.work += 2 + term.start[item + 1] - term.start[item]
+
+    combinations, background, pieces, places = term.combinations, term.background, table.piece_stats, table.piece_places
+    width, piece = pieces.shape[1], place(table.pieces)
+    for entry in range(count):
+        address, tuples = place(combinations[entry, ADDRESS]), term.multiplicity[entry]
+        seen[address] = False
+        for key in range(table.keys):
+            for column in range(width):
+                offset = place(key * width + column)
+                pieces[piece, column] = gathered[address, offset] + tuples * background[offset]
+                gathered[address, offset] = 0.0
+            places[piece, ADDRESS] = term.lookup_start + combinations[entry, ADDRESS]
+            places[piece, STRIDE], places[piece, KEY] = combinations[entry, STRIDE], key
+            places[piece, CLASH] = combinations[entry, CLASH] if table.direct else ALWAYS
+            piece += place(pieces[piece, 0] > 0.25)
+    table.pieces = piece
+    table.ledger.work += 3 * count * table.keys * table.cost

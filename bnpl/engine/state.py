@@ -1,0 +1,217 @@
+"""The state of one chain.
+
+A block lives in a numbered *slot*. Slot 0 is the *hand*: the items that are being moved. While items are
+in the hand or out, their observations are in no cell.
+"""
+
+from bnpl.native.structs import Floats, Floats2, Floats3, Ints, Ints2, Longs, Longs2, Struct
+
+OUT = -1
+HAND = 0
+JOURNAL_DEPTH = 2
+
+# The columns of `Term.combinations` and `Table.piece_places`.
+ADDRESS, STRIDE, CLASH, KEY = range(4)
+ALWAYS = -1
+
+
+class OutOfRoom(Exception):
+    """A new block needs more slots than the chain has. The round is then run again with more."""
+
+
+class Ledger(Struct):
+    """Running totals, and the journal's clock."""
+
+    target: float  # the log density that kernels sample
+    work: int  # in units of about one cell scored
+    tried: int
+    accepted: int
+    clock: int
+    depth: int
+    opened_at: Longs  # for each open journal, the clock
+    saved_target: Floats
+
+
+class Blocks(Struct):
+    count: int
+    order: Ints  # all slots but the hand; the first `count` are occupied
+    position: Ints  # of each slot in `order`
+    size: Ints
+    number: int  # of the partition, in its chain
+
+
+class Table(Struct):
+    """The cells of some collapsed variables, with a row for each cell and key."""
+
+    ledger: Ledger
+    stats: Floats2
+    score: Floats  # each row's log marginal
+    prior_of: Ints
+    priors: Floats2
+    memo: Floats3
+    prior_registers: Ints2
+    lookup: Ints  # from the address of a combination of slots to its first row, or -1
+    keys: int
+    direct: int  # different combinations always have different cells
+    fixed: int  # no sampled scalar enters the priors
+    cost: int
+
+    # The hand's observations, grouped by the labels of their other items. In slot `k` a piece belongs to
+    # row `lookup[ADDRESS + k * STRIDE] + KEY`. It may share that row with another piece only if its CLASH
+    # is `k` or ALWAYS.
+    pieces: int
+    piece_stats: Floats2
+    piece_places: Longs2
+    summed: Floats
+    merged_stats: Floats2
+    merged_rows: Longs
+    merged_at: Ints  # each row's place in `merged_rows`, or -1
+
+    saved_count: Longs
+    saved_rows: Longs2
+    saved_at: Longs2
+    saved_stats: Floats3
+    saved_score: Floats2
+
+    natural: Floats2  # drawn parameters, as coefficients of the statistics
+    drawn_at: Longs
+
+    # The family's units.
+    weigh: int
+    shift: int
+    rescore: int
+    draw: int
+
+
+class Term(Struct):
+    """Entries listed under each of their items. Items are numbered across all partitions."""
+
+    table: Table
+    label: Ints
+    slots: list[Blocks]
+    strides: Longs
+    mirrored: int  # slots 0 and 1 can be swapped, so their labels are kept in ascending order
+    lookup_start: int
+
+    start: Longs
+    items: Ints2
+    offsets: Ints
+    amounts: Floats
+    background: Floats
+    has_background: int
+
+    gathered: Floats2  # by address; all zero between uses
+    seen: Ints
+    combinations: Longs2
+    multiplicity: Floats
+    field_of: Ints  # by address
+    fields: Floats3  # for a combination and an offset, the drawn coefficient in each block
+
+
+class Gaps(Struct):
+    """Observations whose missing part is sampled."""
+
+    term: Term
+    rows: Floats2
+    missing: Ints2
+    items: Ints2
+    keys: Ints
+    listed_at: Longs2  # where each row's entries start in the term, or -1
+    update: int
+
+
+class Prior(Struct):
+    parameters: Floats
+    registers: Ints
+    limit: int  # the number of labels, or 0
+    labelled: int  # slot `k` is label `k - 1`, and the labels differ
+    open_memo: Floats
+    block_memo: Floats2
+    log_open: int
+    log_block: int
+
+
+class Known(Struct):
+    """Items whose class is given: one class makes one block, which no other class may enter."""
+
+    of_item: Ints
+    placed: Ints  # for each class, its items that are in a block
+    home: Ints
+    in_slot: Ints  # for each slot, its number of such items
+    in_hand: int  # their class, or one of the two values below
+
+
+NO_CLASS, SEVERAL_CLASSES = -1, -2
+
+
+class History(Struct):
+    """Past partitions. Block `k` of partition `h` is `members[h, starts[h, k] : starts[h, k + 1]]`."""
+
+    labels: Ints2
+    members: Ints2
+    starts: Ints2
+
+
+class Partition(Struct):
+    """What a kernel works on."""
+
+    items: int
+    label: Ints
+    blocks: Blocks
+    history: History
+    ledger: Ledger
+    prior: Prior
+    known: Known
+    terms: list[Term]
+    tables: list[Table]
+    first_item: int
+
+    first_member: Ints
+    next_member: Ints
+    previous_member: Ints
+    hand: Ints
+
+    offered: int
+    candidates: Ints
+    candidate_slots: Ints
+    weights: Floats
+    chances: Floats
+    chosen_chance: float  # the probability of what `choose` last gave
+
+    saved_count: Longs
+    saved_items: Ints2
+    saved_at: Longs2
+    saved_label: Ints2
+    saved_order: Ints2
+    saved_blocks: Longs
+
+    # Given drawn parameters: see `instantiate`.
+    given_base: Floats
+    given_join: Floats
+    given_paired: int
+    given_pair: Floats2  # what one item in a block adds to the weights of another, by position
+
+    marks: Longs2  # for kernels: see `fresh_mark`
+    scratch: Ints2
+
+
+class Scalars(Struct):
+    """The sampled numbers, and the tape that computes all that depends on them."""
+
+    registers: Floats  # the first ones hold the numbers
+    code: Ints2
+    density_register: int
+    scale: Ints
+    width: Floats
+    moves_partition: Ints2
+    moves_table: Ints2
+
+
+class Chain(Struct):
+    ledger: Ledger
+    partitions: list[Partition]
+    tables: list[Table]
+    terms: list[Term]
+    gaps: list[Gaps]
+    scalars: Scalars
+    constant: float

@@ -1,0 +1,141 @@
+"""Run one round of one chain: a pure function of a state, a schedule, a history and a random stream."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from bnpl.engine import loop
+from bnpl.engine.build import Blueprint, empty_history
+from bnpl.engine.state import OUT, Chain, History, OutOfRoom
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class State:
+    """All that a chain carries from round to round."""
+
+    labels: np.ndarray  # of all partitions, end to end
+    numbers: np.ndarray  # the scalars, then the values in the gaps, measured from their centres
+    widths: np.ndarray  # of the scalars' slices
+
+
+class Step(NamedTuple):
+    kernel: int  # its address; that of a plain Python function is negative
+    partition: int
+    times: float
+
+
+@dataclass(frozen=True)
+class Round:
+    labels: np.ndarray
+    blocks: np.ndarray
+    numbers: np.ndarray
+    log_density: np.ndarray
+    state: State
+    counts: np.ndarray  # for each step; see `loop.CALLS`
+    squared_jumps: np.ndarray
+    work: int
+
+
+class Workspace:
+    """The memory for one chain. No result depends on what it held before, or on its size."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint = blueprint
+        self.slots: dict[str, int] = {}
+        self.chain: Chain
+
+    def run(
+        self,
+        state: State,
+        steps: Sequence[Step],
+        seed: np.random.SeedSequence,
+        draws: int,
+        thin: int = 1,
+        adapt: bool = False,
+        histories: Mapping[str, History] | None = None,
+    ) -> Round:
+        def attempt(chain: Chain, rng: np.random.Generator) -> Round:
+            schedule = loop.Schedule(
+                kernels=np.array([step.kernel for step in steps]),
+                partitions=np.array([step.partition for step in steps]),
+                times=np.array([step.times for step in steps]),
+                counts=np.zeros((len(steps), 4)),
+                squared_jumps=np.zeros(len(steps)),
+                adapt=adapt,
+            )
+            kept = self.room_for(state, draws, thin)
+            in_python = any(step.kernel < 0 for step in steps)
+            (loop.advance.__wrapped__ if in_python else loop.advance)(chain, schedule, kept, rng)  # type: ignore[attr-defined]
+            last = State(kept.labels[-1].copy(), kept.numbers[-1].copy(), chain.scalars.width.copy())
+            columns = kept.labels, kept.blocks, kept.numbers, kept.log_density
+            return Round(*columns, last, schedule.counts, schedule.squared_jumps, chain.ledger.work)
+
+        return self.within_room(state, seed, attempt, histories)
+
+    def room_for(self, state: State, draws: int, thin: int = 1) -> loop.Draws:
+        return loop.Draws(
+            thin=thin,
+            labels=np.zeros((draws, len(state.labels)), np.int32),
+            blocks=np.zeros((draws, len(self.slots)), np.int32),
+            numbers=np.zeros((draws, len(state.numbers))),
+            log_density=np.zeros(draws),
+        )
+
+    def within_room(
+        self,
+        state: State,
+        seed: np.random.SeedSequence,
+        action: Callable[[Chain, np.random.Generator], Result],
+        histories: Mapping[str, History] | None = None,
+    ) -> Result:
+        """Load the state and act on it, starting again with more slots for as long as they run out."""
+        spare = 12
+        while True:
+            rng = np.random.default_rng(seed)
+            self._allocate(state, spare)
+            self.load(state, rng)
+            for name, partition in zip(self.slots, self.chain.partitions):
+                partition.history = (histories or {}).get(name) or empty_history(partition.items)
+            try:
+                return action(self.chain, rng)
+            except OutOfRoom:
+                spare = 2 * max(partition.blocks.count for partition in self.chain.partitions)
+                self.slots = {}
+
+    def _allocate(self, state: State, spare: int) -> None:
+        needed, roomy = {}, {}
+        for name, partition in self.blueprint.model.partitions.items():
+            blocks = int(state.labels[self.blueprint.part(name)].max()) + 1
+            needed[name] = 1 + (partition.limit or min(partition.items, blocks + spare // 2))
+            roomy[name] = 1 + (partition.limit or min(partition.items, math.ceil(1.25 * blocks) + spare))
+        fits = all(needed[name] <= self.slots.get(name, 0) <= 2 * roomy[name] for name in needed)
+        if not fits or not hasattr(self, "chain"):
+            self.slots, self.chain = roomy, self.blueprint.chain(roomy)
+
+    def load(self, state: State, rng: np.random.Generator) -> None:
+        """Rebuild every statistic from the labels."""
+        chain, scalars = self.chain, len(state.widths)
+        chain.ledger.work = chain.ledger.depth = 0
+        chain.scalars.registers[:scalars], chain.scalars.width[:] = state.numbers[:scalars], state.widths
+        fills = state.numbers[scalars:]
+        for gaps in chain.gaps:
+            missing = gaps.missing != 0
+            gaps.rows[missing], fills = fills[: missing.sum()], fills[missing.sum() :]
+        for table in chain.tables:
+            table.stats[:], table.score[:] = 0, 0
+        for partition in chain.partitions:
+            blocks = partition.blocks
+            blocks.count, blocks.size[:] = 0, 0
+            blocks.order[:], blocks.position[:] = np.arange(1, len(blocks.size)), np.arange(-1, len(blocks.order))
+            partition.label[:], partition.first_member[:] = OUT, -1
+            partition.known.placed[:], partition.known.in_slot[:] = 0, 0
+        loop.start_empty(chain, rng)
+        if chain.ledger.target > -np.inf:
+            for name, partition in zip(self.slots, chain.partitions):
+                labels = state.labels[self.blueprint.part(name)].astype(np.int32)
+                loop.seat(partition, np.argsort(labels, kind="stable").astype(np.int32), labels)

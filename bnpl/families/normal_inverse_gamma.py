@@ -1,0 +1,56 @@
+"""Normal-inverse-Gamma prior on a mean and a variance. The statistics are those of the Normal family."""
+
+import math
+
+import numpy as np
+
+from bnpl.families.base import Family, Likelihood, Role, Stage
+from bnpl.families.normal import weighted_moments
+from bnpl.maths import Array, join, log, log_gamma_draw, remembered_rising
+
+
+def pack(mean: Array, var: Array, shape: Array, scale: Array, factor: Array, centre: Array) -> Array:
+    # `var` is the mean's variance over the drawn one. The factor is absorbed into the drawn variance.
+    return join(mean - centre, factor / var, shape, scale * factor, shape * log(scale * factor))
+
+
+def log_marginal(stats: Array, prior: Array, memo: Array) -> Array:
+    mean, kappa, shape, scale = prior[0], prior[1], prior[2], prior[3]
+    count, weight, average = stats[0], stats[1], stats[2] / stats[1]
+    shrinkage = kappa / (kappa + weight)
+    squares = abs(stats[3] - average * stats[2]) + shrinkage * weight * (average - mean) ** 2
+    return (
+        prior[4]
+        + remembered_rising(memo, 0, shape, count, 0.5)
+        + 0.5 * log(shrinkage)
+        - (shape + 0.5 * count) * log(scale + 0.5 * squares)
+    )
+
+
+def draw(stats: Array, prior: Array, rng: np.random.Generator, out: Array) -> None:
+    kappa, squares = prior[1] + stats[1], 0.0
+    if stats[0] > 0:
+        average = stats[2] / stats[1]
+        squares = abs(stats[3] - average * stats[2]) + prior[1] * stats[1] / kappa * (average - prior[0]) ** 2
+    log_precision = log_gamma_draw(rng, prior[2] + 0.5 * stats[0]) - math.log(prior[3] + 0.5 * squares)
+    root = math.exp(0.5 * log_precision)
+    standard_mean = root * (prior[1] * prior[0] + stats[2]) / kappa + rng.standard_normal() / math.sqrt(kappa)
+    out[0], out[1] = 0.5 * log_precision, -0.5 * standard_mean**2
+    out[2], out[3] = standard_mean * root, -0.5 * root * root
+
+
+_MEAN = Stage("Normal", "mean", roles={"var": Role("var", scaled=True)})
+
+FAMILY = Family(
+    name="Normal-inverse-Gamma",
+    priors=(
+        (Stage("InvGamma", "var"), _MEAN),
+        (Stage("Gamma", "var", power=-1, rename={"rate": "scale"}), _MEAN),
+    ),
+    likelihoods=(Likelihood("Normal", {"mean": Role("mean"), "var": Role("var", scaled=True)}, weighted_moments),),
+    width=4,
+    centred=True,
+    pack=pack,
+    log_marginal=log_marginal,
+    draw=draw,
+)

@@ -1,0 +1,178 @@
+"""Normal-inverse-Wishart prior on a mean vector and a covariance matrix.
+
+Statistics: count, the sum of `x`, and the lower triangle of the sum of `x x'`, row by row.
+Packed prior: dimension, kappa, df, the mean, and the lower triangle of the scale.
+"""
+
+import math
+
+import numpy as np
+from numba.extending import register_jitable
+
+from bnpl.families.base import Family, Imputation, Likelihood, Role, Stage, Statistics, dense
+from bnpl.maths import Array, join, log, log_gamma_draw, namespace, rising
+
+MEAN = 3
+
+
+def moments(x: Array) -> Statistics:
+    rows, columns = np.tril_indices(x.shape[1])
+    return dense(x, x[:, rows] * x[:, columns], constant=-0.5 * x.shape[1] * math.log(math.pi))
+
+
+def pack(mean: Array, cov: Array, df: Array, scale: Array, centre: Array, **_: Array) -> Array:
+    # `cov` is the mean's covariance over the drawn one.
+    size = scale.shape[-1]
+    triangle = scale[(slice(None), *np.tril_indices(size))]
+    return join(np.array([float(size)]), 1 / cov, df, join(mean) - centre * np.ones((1, size)), triangle)
+
+
+def log_marginal(stats: Array, prior: Array, memo: Array) -> Array:
+    size = (math.isqrt(8 * len(stats) + 1) - 3) // 2
+    high, low = np.maximum.outer(*[np.arange(size)] * 2), np.minimum.outer(*[np.arange(size)] * 2)
+    square = high * (high + 1) // 2 + low
+    kappa, df, scale = prior[1], prior[2], prior[MEAN + size + square]
+    count, average = stats[0], stats[1 : 1 + size] / stats[0]
+    gap = average - prior[MEAN : MEAN + size]
+    scatter = stats[1 + size + square] - count * average[:, None] * average
+    updated = scale + scatter + kappa * count / (kappa + count) * gap[:, None] * gap
+    return (
+        rising(0.5 * (df - np.arange(size)), 0.5 * count).sum()
+        + 0.5 * size * log(kappa / (kappa + count))
+        + 0.5 * (df * _log_determinant(scale) - (df + count) * _log_determinant(updated))
+    )
+
+
+def _log_determinant(matrix: Array) -> Array:
+    return 2 * log(namespace(matrix).linalg.cholesky(matrix).diagonal()).sum()
+
+
+@register_jitable(error_model="numpy")
+def _factorise_posterior_scale(stats: Array, prior: Array) -> float:
+    """Overwrite the triangle of `stats` with the updated scale's Cholesky factor; give its log determinant."""
+    size, count = int(prior[0]), stats[0]
+    per_row = 1 / count if count > 0 else 0.0
+    pull = prior[1] * count / (prior[1] + count)
+    triangle, log_determinant, product = stats[1 + size :], 0.0, 1.0
+    for i in range(size):
+        row = i * (i + 1) // 2
+        gap = stats[1 + i] * per_row - prior[MEAN + i]
+        for j in range(i + 1):
+            other = j * (j + 1) // 2
+            average = stats[1 + j] * per_row
+            value = triangle[row + j] - stats[1 + i] * average
+            value += prior[MEAN + size + row + j] + pull * gap * (average - prior[MEAN + j])
+            for k in range(j):
+                value -= triangle[row + k] * triangle[other + k]
+            triangle[row + j] = math.sqrt(value) if i == j else value / triangle[other + j]
+        product *= triangle[row + i]
+        if not 1e-100 < product < 1e100:
+            log_determinant, product = log_determinant + math.log(product), 1.0
+    return 2 * (log_determinant + math.log(product))
+
+
+def native_log_marginal(stats: Array, prior: Array, memo: Array) -> float:
+    size, kappa, df, count = int(prior[0]), prior[1], prior[2], stats[0]
+    result = -0.5 * (df + count) * _factorise_posterior_scale(stats, prior)
+    if math.isnan(memo[1, 0]):
+        for place in range(len(stats)):
+            stats[place] = 0.0
+        memo[1, 0] = 0.5 * df * _factorise_posterior_scale(stats, prior)
+    by_count = memo[0, int(count)] if count < memo.shape[1] else np.nan
+    if math.isnan(by_count):
+        by_count = 0.5 * size * math.log(kappa / (kappa + count))
+        for i in range(size):
+            by_count += rising(0.5 * (df - i), 0.5 * count)
+        if count < memo.shape[1]:
+            memo[0, int(count)] = by_count
+    return result + memo[1, 0] + by_count
+
+
+@register_jitable(error_model="numpy")
+def _posterior(stats: Array, prior: Array) -> tuple[Array, Array, float]:
+    """The updated mean, the inverse of the updated scale's Cholesky factor, and its log determinant."""
+    size = int(prior[0])
+    work, mean, inverse = np.empty(len(stats)), np.empty(size), np.empty((size, size))
+    for place in range(len(stats)):
+        work[place] = stats[place]
+    log_determinant = _factorise_posterior_scale(work, prior)
+    for i in range(size):
+        mean[i] = (prior[1] * prior[MEAN + i] + stats[1 + i]) / (prior[1] + stats[0])
+        row = 1 + size + i * (i + 1) // 2
+        for j in range(size):
+            value = 1.0 if i == j else 0.0
+            for k in range(j, i):
+                value -= work[row + k] * inverse[k, j]
+            inverse[i, j] = value / work[row + i]
+    return mean, inverse, log_determinant
+
+
+def draw(stats: Array, prior: Array, rng: np.random.Generator, out: Array) -> None:
+    """Bartlett's construction: the precision is a sum of squares of `size` linear forms."""
+    size = int(prior[0])
+    mean, inverse, log_determinant = _posterior(stats, prior)
+    form = np.empty(size)
+    for place in range(len(out)):
+        out[place] = 0.0
+    out[0] = -0.5 * log_determinant
+    for i in range(size):
+        log_half_square = log_gamma_draw(rng, 0.5 * (prior[2] + stats[0] - i))
+        out[0] += 0.5 * log_half_square
+        for j in range(size):
+            form[j] = math.sqrt(2 * math.exp(log_half_square)) * inverse[i, j]
+        for k in range(i + 1, size):
+            noise = rng.standard_normal()
+            for j in range(size):
+                form[j] += noise * inverse[k, j]
+        at_mean = rng.standard_normal() / math.sqrt(prior[1] + stats[0])
+        for j in range(size):
+            at_mean += form[j] * mean[j]
+        out[0] -= 0.5 * at_mean * at_mean
+        for j in range(size):
+            out[1 + j] += at_mean * form[j]
+            for k in range(j + 1):
+                out[1 + size + j * (j + 1) // 2 + k] -= (0.5 if j == k else 1.0) * form[j] * form[k]
+
+
+def restate(row: Array, out: Array) -> None:
+    out[0] = 1.0
+    for i in range(len(row)):
+        out[1 + i] = row[i]
+        for j in range(i + 1):
+            out[1 + len(row) + i * (i + 1) // 2 + j] = row[i] * row[j]
+
+
+def redraw(stats: Array, prior: Array, row: Array, missing: Array, rng: np.random.Generator) -> None:
+    """The predictive is a multivariate t, so each coordinate given the others is a t as well."""
+    mean, inverse, _ = _posterior(stats, prior)
+    kappa, freedom = prior[1] + stats[0], prior[2] + stats[0]
+    for gap in range(len(row)):
+        if not missing[gap]:
+            continue
+        curvature, slope, distance = 0.0, 0.0, 0.0
+        for i in range(len(row)):
+            whitened = 0.0
+            for j in range(len(row)):
+                whitened += 0.0 if j == gap else inverse[i, j] * (row[j] - mean[j])
+            curvature += inverse[i, gap] ** 2
+            slope += inverse[i, gap] * whitened
+            distance += whitened**2
+        spread = (1 + 1 / kappa + distance - slope * slope / curvature) / curvature
+        noise = rng.standard_normal() * math.sqrt(0.5 * spread / math.exp(log_gamma_draw(rng, 0.5 * freedom)))
+        row[gap] = mean[gap] - slope / curvature + noise
+
+
+FAMILY = Family(
+    name="Normal-inverse-Wishart",
+    priors=((Stage("InvWishart", "cov"), Stage("MvNormal", "mean", roles={"cov": Role("cov", scaled=True)})),),
+    likelihoods=(Likelihood("MvNormal", {"mean": Role("mean"), "cov": Role("cov")}, moments),),
+    width=lambda size: (size + 1) * (size + 2) // 2,
+    memos=2,
+    dimension=lambda scale, **_: np.array([scale.shape[-1]]),
+    centred=True,
+    pack=pack,
+    log_marginal=log_marginal,
+    native_log_marginal=native_log_marginal,
+    draw=draw,
+    imputation=Imputation(lambda rows: np.nan_to_num(rows), restate, redraw),
+)

@@ -1,0 +1,156 @@
+"""Mathematics that reads the same on NumPy arrays, JAX arrays, the scalar tape and inside Numba.
+
+Families, structures and distributions write each formula once with these functions.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload, register_jitable
+
+Array = Any  # an array of any of the back ends, or a plain number
+
+LOG_2PI = math.log(2 * math.pi)
+SERIES_TERMS = 512
+
+_OPTIONS = {"error_model": "numpy"}
+_INLINE = {**_OPTIONS, "forceinline": True}
+
+
+def namespace(*values: Array) -> Any:
+    """The array library that can hold all of `values`."""
+    for value in values:
+        if not isinstance(value, np.ndarray | np.generic | int | float):
+            return value.__array_namespace__()
+    return np
+
+
+def log(x: Array) -> Array:
+    return namespace(x).log(x)
+
+
+def exp(x: Array) -> Array:
+    return namespace(x).exp(x)
+
+
+def where(condition: Array, then: Array, otherwise: Array) -> Array:
+    return namespace(condition, then, otherwise).where(condition, then, otherwise)
+
+
+def xlogy(x: Array, y: Array) -> Array:
+    """`x log y`, and zero where both are."""
+    return x * log(where((x == 0) & (y == 0), 1.0, y))
+
+
+def lgamma(x: Array) -> Array:
+    library = namespace(x)
+    if library is np:
+        from scipy.special import gammaln
+
+        return gammaln(x)
+    if library.__name__ == "jax.numpy":
+        from jax.lax import lgamma as jax_lgamma
+
+        return jax_lgamma(x * 1.0)
+    return library.lgamma(x)
+
+
+def rising(start: Array, count: Array) -> Array:
+    """Log of the rising factorial `start (start + 1) ... (start + count - 1)`."""
+    start = where(count == 0, 1.0, start)
+    return lgamma(start + count) - lgamma(start)
+
+
+def remembered_rising(memo: Array, row: int, start: Array, count: Array, step: float = 1.0) -> Array:
+    """`rising(start, step * count)` for a whole `count`.
+
+    Compiled code keeps the results in `memo[row]`, so one row must always get the same start and step.
+    """
+    return rising(start, step * count)
+
+
+def log_series(term: Callable[..., Array], *arguments: Array) -> Array:
+    """Log of the sum of `exp(term(j, *arguments))` over `j = 0, 1, ...`, for terms with a single peak."""
+    terms = term(np.arange(SERIES_TERMS, dtype=float), *arguments)
+    return terms.max() + log(exp(terms - terms.max()).sum())
+
+
+def join(*parts: Array) -> Array:
+    """Columns (rank 1) and blocks of columns (rank 2) side by side, broadcast to one number of rows."""
+    library = namespace(*parts)
+    blocks = [part if part.ndim == 2 else part.reshape((-1, 1)) for part in parts]
+    rows = np.broadcast_shapes(*(block.shape[:1] for block in blocks))
+    return library.concatenate([library.broadcast_to(b, (*rows, b.shape[1])) for b in blocks], axis=1)
+
+
+@register_jitable(**_OPTIONS)
+def log_gamma_draw(rng: np.random.Generator, shape: float) -> float:
+    """Log of a Gamma(shape, 1) draw. With a small shape the draw itself would underflow."""
+    if shape >= 1.0:
+        return math.log(rng.standard_gamma(shape))
+    return math.log(rng.standard_gamma(shape + 1.0)) + math.log(1.0 - rng.random()) / shape
+
+
+@register_jitable(**_INLINE)
+def log_add(first: float, second: float) -> float:
+    high = max(first, second)
+    return high + math.log1p(math.exp(min(first, second) - high))
+
+
+overload(log, jit_options=_INLINE, strict=False)(lambda x: lambda x: math.log(x))
+overload(where, jit_options=_INLINE, strict=False)(
+    lambda condition, then, otherwise: lambda condition, then, otherwise: then if condition else otherwise
+)
+
+
+@overload(lgamma, jit_options=_OPTIONS, strict=False)
+def _native_lgamma(x: Any) -> Any:
+    def stirling(x: Any) -> float:
+        """For positive arguments; several times as fast as the C library's."""
+        shifted, product = float(x), 1.0
+        while 0 < shifted < 15:
+            product *= shifted
+            shifted += 1
+        small = 1 / (shifted * shifted)
+        series = (1 / 12 + small * (-1 / 360 + small * (1 / 1260 + small * (-1 / 1680 + small / 1188)))) / shifted
+        result = (shifted - 0.5) * math.log(shifted) - shifted + 0.5 * LOG_2PI + series
+        return result if product == 1 else result - math.log(product)
+
+    return stirling
+
+
+@overload(rising, jit_options=_OPTIONS, strict=False)
+def _native_rising(start: Any, count: Any) -> Any:
+    def implementation(start: Any, count: Any) -> float:
+        return 0.0 if count == 0 else lgamma(start + count) - lgamma(start)
+
+    return implementation
+
+
+@overload(remembered_rising, jit_options=_INLINE, strict=False)
+def _native_remembered_rising(memo: Any, row: Any, start: Any, count: Any, step: Any = 1.0) -> Any:
+    def implementation(memo: Any, row: Any, start: Any, count: Any, step: Any = 1.0) -> float:
+        # The last column holds lgamma(start), for counts past the others.
+        place, last = np.uint64(np.int64(count)), np.uint64(memo.shape[1] - 1)
+        value = memo[np.uint64(row), min(place, last)]
+        if value != value:
+            value = memo[row, min(place, last)] = rising(start, step * count) if place < last else lgamma(start)
+        return value if place < last else lgamma(start + step * count) - value
+
+    return implementation
+
+
+@overload(log_series, jit_options=_OPTIONS, strict=False)
+def _native_log_series(term: Any, *arguments: Any) -> Any:
+    def implementation(term: Any, *arguments: Any) -> float:
+        total = term(0.0, *arguments)
+        for j in range(1, SERIES_TERMS):
+            value = term(float(j), *arguments)
+            if value < total - 40.0:
+                break
+            total = log_add(total, value)
+        return total
+
+    return implementation

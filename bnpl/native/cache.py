@@ -1,0 +1,74 @@
+"""The disk cache of compiled code.
+
+Numba's own cache misses edits to helpers in other files, so here the key is a hash of all the source that
+compiled code can reach.
+"""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching
+
+from bnpl.resources import PACKAGE
+
+_SHARED_SOURCE = ("maths.py", "binding/tape.py", "native", "engine")
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("BNPL_CACHE") or Path(home) / "bnpl")
+
+
+@cache
+def _fingerprint(folder: str) -> str:
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for part in (*_SHARED_SOURCE, folder):
+        for path in sorted((PACKAGE / part).glob("*.py")) or [PACKAGE / part]:
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+def disk_cache(function: Callable[..., Any], source: Callable[..., Any]) -> Any:
+    """A cache for `function`, whose code comes from the folder of `source`.
+
+    Code from outside the package is never cached, since what it imports is unknown.
+    """
+    path = Path(source.__code__.co_filename)
+    if path.parent.parent != PACKAGE:
+        return caching.NullCache()
+    folder = cache_folder() / _fingerprint(path.parent.name)
+
+    class Locator(caching._CacheLocator):
+        def get_cache_path(self) -> str:
+            return str(folder)
+
+        def get_source_stamp(self) -> str:
+            return folder.name
+
+        def get_disambiguator(self) -> str:
+            return "0"
+
+        @classmethod
+        def from_function(cls, *_: Any) -> "Locator":
+            return cls()
+
+    class Implementation(caching.CompileResultCacheImpl):
+        _locator_classes = (Locator,)
+
+    class Cache(caching.FunctionCache):
+        _impl_class = Implementation
+
+        def _index_key(self, signature: Any, codegen: Any) -> Any:
+            return codegen.magic_tuple()
+
+    try:
+        Locator().ensure_cache_path()
+    except OSError:
+        return caching.NullCache()
+    return Cache(function)

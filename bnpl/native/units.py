@@ -1,0 +1,151 @@
+"""Functions that are compiled one at a time and call each other by address.
+
+Numba would otherwise copy every callee into each caller and optimise it again. As units, the engine and the
+kernels compile once for all models, and a family compiles once for all models that use it.
+"""
+
+import threading
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, TypeVar, cast, get_type_hints
+
+import llvmlite.binding
+import numba
+from numba import types
+from numba.core import cgutils, compiler
+from numba.core.imputils import impl_ret_new_ref, lower_builtin
+from numba.core.typing.templates import ConcreteTemplate, infer_global
+
+from bnpl.native.cache import disk_cache
+from bnpl.native.structs import native_type
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_LOCK = threading.RLock()
+_BY_NAME: list["Unit"] = []  # units that compiled code calls by name, in order of definition
+_BY_ADDRESS: dict[int, Callable[..., Any]] = {}
+
+
+def signature_of(function: Callable[..., Any]) -> Any:
+    hints = get_type_hints(function, include_extras=True)
+    return native_type(hints.pop("return"))(*(native_type(hint) for hint in hints.values()))
+
+
+class Unit:
+    """`source` is a function from the folder whose files the compiled code depends on."""
+
+    def __init__(self, function: Callable[..., Any], signature: Any = None, source: Any = None) -> None:
+        self.function, self.source = function, source or function
+        self.signature = signature or signature_of(function)
+        self.symbol = f"{function.__module__}.{function.__qualname__}"
+        self.dispatcher: Any = None
+        self._address = 0
+
+    @property
+    def address(self) -> int:
+        """Compiles the unit, or loads it from the cache, on first use."""
+        if not self._address:
+            with _LOCK:
+                # Loading code that calls an unknown symbol would abort the process.
+                for earlier in _BY_NAME[: _BY_NAME.index(self)] if self in _BY_NAME else _BY_NAME:
+                    _ = earlier.address
+                self._address = self._address or self._load()
+        return self._address
+
+    def _load(self) -> int:
+        dispatcher = numba.jit(nopython=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(self.function)
+        dispatcher._cache = disk_cache(self.function, self.source)
+        dispatcher.compile(self.signature)
+        dispatcher.disable_compile()
+        (result,) = dispatcher.overloads.values()
+        address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        llvmlite.binding.add_symbol(self.symbol, address)
+        self.dispatcher = _BY_ADDRESS[address] = dispatcher
+        return address
+
+
+def load(units: Iterable[Unit], report: Callable[[int, int], None]) -> None:
+    """Make the units ready, reporting how many of how many are done."""
+    waiting = [each for each in dict.fromkeys([*_BY_NAME, *units]) if not each._address]
+    for done, each in enumerate(waiting):
+        report(done, len(waiting))
+        _ = each.address
+
+
+def helper(function: Function, always_inline: bool = False) -> Function:
+    """A function that is copied into the compiled code that calls it. In Python it stays as it is.
+
+    Its annotations fix its types, so that it compiles once whatever integers it is given.
+    """
+    signature = signature_of(function)
+    _declare(function, signature)
+
+    @lower_builtin(function, *signature.args)
+    def call(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        flags = compiler.Flags()
+        flags.nrt, flags.error_model, flags.forceinline = True, "numpy", always_inline
+        compiled = context.compile_subroutine(builder, function, signature, flags=flags)
+        result = context.call_internal(builder, compiled.fndesc, signature, values)
+        return impl_ret_new_ref(context, builder, signature.return_type, result)
+
+    return function
+
+
+def inline(function: Function) -> Function:
+    """A helper that is always inlined."""
+    return helper(function, always_inline=True)
+
+
+def unit(function: Function) -> Function:
+    """Compile an annotated function on its own. Python and later units call it alike."""
+    compiled = Unit(function)
+    _BY_NAME.append(compiled)
+
+    @wraps(function)
+    def stub(*arguments: Any) -> Any:
+        return _BY_ADDRESS[compiled.address](*arguments)
+
+    def find(builder: Any, kind: Any, values: Any) -> tuple[Any, Any]:
+        return cgutils.get_or_insert_function(builder.module, kind, compiled.symbol), values
+
+    _teach_numba(stub, compiled.signature, compiled.signature, find)
+    return cast(Function, stub)
+
+
+def by_address(declaration: Function) -> Function:
+    """Call whichever unit the first argument is the address of. The declaration's body is not used."""
+    outer = signature_of(declaration)
+
+    @wraps(declaration)
+    def stub(address: int, *arguments: Any) -> Any:
+        return _BY_ADDRESS[address](*arguments)
+
+    def find(builder: Any, kind: Any, values: Any) -> tuple[Any, Any]:
+        return builder.inttoptr(values[0], kind.as_pointer()), values[1:]
+
+    _teach_numba(stub, outer, outer.return_type(*outer.args[1:]), find)
+    return cast(Function, stub)
+
+
+def python_address(function: Callable[..., Any]) -> int:
+    """An address at which `by_address` finds a plain Python function, when called from Python."""
+    _BY_ADDRESS[-id(function)] = function
+    return -id(function)
+
+
+def _declare(function: Any, signature: Any) -> None:
+    template = type(function.__name__, (ConcreteTemplate,), {"key": function, "cases": [signature]})
+    infer_global(function, types.Function(template))
+
+
+def _teach_numba(stub: Any, outer: Any, inner: Any, find: Callable[..., tuple[Any, Any]]) -> None:
+    _declare(stub, outer)
+
+    @lower_builtin(stub, *outer.args)
+    def call(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        convention = context.call_conv
+        callee, values = find(builder, convention.get_function_type(inner.return_type, inner.args), values)
+        status, result = convention.call_function(builder, callee, inner.return_type, inner.args, values)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return impl_ret_new_ref(context, builder, inner.return_type, result)
