@@ -1,0 +1,35 @@
+"""bnpl: a probabilistic-programming language for Bayesian nonparametrics."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from bnpl.errors import AuditError, BnplError, KernelError, ModelError
+from bnpl.version import __version__
+
+if TYPE_CHECKING:
+    from bnpl.families import register_family
+    from bnpl.kernels.registry import register_kernel
+    from bnpl.model import Model, compile, load
+    from bnpl.posterior import Posterior
+    from bnpl.results.run import Run, open_run
+
+__all__ = [
+    "AuditError", "BnplError", "KernelError", "Model", "ModelError", "Posterior", "Run", "__version__", "compile",
+    "load", "open_run", "register_family", "register_kernel",
+]  # fmt: skip
+
+# Imported on first use, so that `import bnpl` and `bnpl --help` do not wait for Numba.
+_HOMES = {
+    "model": ("Model", "compile", "load"),
+    "posterior": ("Posterior",),
+    "results.run": ("Run", "open_run"),
+    "families": ("register_family",),
+    "kernels.registry": ("register_kernel",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"bnpl.{home}"), name)
+    raise AttributeError(f"module 'bnpl' has no attribute '{name}'")

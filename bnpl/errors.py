@@ -55,6 +55,10 @@ class ModelError(BnplError):
         return self.span.show(self.message, self.remedy)
 
 
+class KernelError(BnplError):
+    """A kernel does not compile, raises an error, or breaks the rules of the interface."""
+
+
 class AuditError(BnplError):
     """The sampler's running log density differs from the one computed afresh."""
 

@@ -114,7 +114,9 @@ def _native_lgamma(x: Any) -> Any:
             product *= shifted
             shifted += 1
         small = 1 / (shifted * shifted)
-        series = (1 / 12 + small * (-1 / 360 + small * (1 / 1260 + small * (-1 / 1680 + small / 1188)))) / shifted
+        series = (
+            1 / 12 + small * (-1 / 360 + small * (1 / 1260 + small * (-1 / 1680 + small / 1188)))
+        ) / shifted
         result = (shifted - 0.5) * math.log(shifted) - shifted + 0.5 * LOG_2PI + series
         return result if product == 1 else result - math.log(product)
 
@@ -136,7 +138,9 @@ def _native_remembered_rising(memo: Any, row: Any, start: Any, count: Any, step:
         place, last = np.uint64(np.int64(count)), np.uint64(memo.shape[1] - 1)
         value = memo[np.uint64(row), min(place, last)]
         if value != value:
-            value = memo[row, min(place, last)] = rising(start, step * count) if place < last else lgamma(start)
+            value = memo[row, min(place, last)] = (
+                rising(start, step * count) if place < last else lgamma(start)
+            )
         return value if place < last else lgamma(start + step * count) - value
 
     return implementation

@@ -118,7 +118,9 @@ def _levels(layout: Layout, examples: Grid) -> np.ndarray:
     given = {key: evaluate(value, points) for key, value in layout.table.arguments.items()}
     levels = points.spread(family.dimension(**given))
     if len(set(levels)) > 1 and set(layout.varying) & set(layout.label_axes):
-        raise refusal(layout.table.priors[0].span, "this prior", "its length must not vary where it depends on labels")
+        raise refusal(
+            layout.table.priors[0].span, "this prior", "its length must not vary where it depends on labels"
+        )
     return levels[layout.prior_of_key()].astype(int)
 
 
@@ -138,16 +140,22 @@ def _centre(listings: list[Listing], keys: int) -> np.ndarray:
     return totals / np.maximum(counts, 1)
 
 
-def _split_gaps(listing: Listing, family: Family, centre: np.ndarray, levels: np.ndarray) -> tuple[Observations, list[Gaps]]:
+def _split_gaps(
+    listing: Listing, family: Family, centre: np.ndarray, levels: np.ndarray
+) -> tuple[Observations, list[Gaps]]:
     observed = listing.observed
     incomplete = np.isnan(observed.values).any(axis=tuple(range(1, observed.values.ndim)))
     if not incomplete.any():
         return observed, []
     statement = listing.use.branch.statement
     if not family.imputation or listing.cell_map.conditions:
-        raise refusal(statement.target.span, f"the gaps in '{statement.target.name}'", "drop the partly missing rows")
+        raise refusal(
+            statement.target.span, f"the gaps in '{statement.target.name}'", "drop the partly missing rows"
+        )
     rows = observed.select(incomplete)
-    _check_admitted(listing.use, replace(rows, values=family.imputation.start(rows.values, **rows.known)), levels)
+    _check_admitted(
+        listing.use, replace(rows, values=family.imputation.start(rows.values, **rows.known)), levels
+    )
     offset = np.broadcast_to(centre[rows.keys].reshape(len(rows.keys), -1), rows.values.shape)
     return observed.select(~incomplete), [Gaps(listing.use, listing.cell_map, rows, offset)]
 
@@ -166,11 +174,19 @@ def _statistics(use: Use, observed: Observations, width: int) -> tuple[np.ndarra
     offsets = (observed.keys[:, None] * width + columns).astype(np.int32)
     amounts, constant = np.broadcast_to(amounts, offsets.shape), np.broadcast_to(constant, len(offsets))
     finite = np.isfinite(amounts).all(axis=1) & np.isfinite(constant)
-    check_values(use.branch.statement, observed.at, observed.values, finite, "possible under its distribution, and of moderate size")
+    check_values(
+        use.branch.statement,
+        observed.at,
+        observed.values,
+        finite,
+        "possible under its distribution, and of moderate size",
+    )
     return offsets, amounts * observed.weight, constant
 
 
-def _term(listing: Listing, table: BoundTable, centre: np.ndarray, levels: np.ndarray) -> tuple[Term, np.ndarray]:
+def _term(
+    listing: Listing, table: BoundTable, centre: np.ndarray, levels: np.ndarray
+) -> tuple[Term, np.ndarray]:
     use, observed, width = listing.use, listing.observed, table.width
     _check_admitted(use, observed, levels)
     if table.family.centred:
@@ -207,12 +223,18 @@ def _merged(terms: list[Term]) -> tuple[Term, ...]:
     for cell_map in dict.fromkeys(term.cell_map for term in terms):
         alike = [term for term in terms if term.cell_map == cell_map]
         backgrounds: list[Array] = [term.background for term in alike if term.background is not None]
-        items, offsets, amounts = map(np.concatenate, zip(*((each.items, each.offsets, each.amounts) for each in alike)))
-        result.append(Term(cell_map, items, offsets, amounts, np.sum(backgrounds, axis=0) if backgrounds else None))
+        items, offsets, amounts = map(
+            np.concatenate, zip(*((each.items, each.offsets, each.amounts) for each in alike))
+        )
+        result.append(
+            Term(cell_map, items, offsets, amounts, np.sum(backgrounds, axis=0) if backgrounds else None)
+        )
     return tuple(result)
 
 
-def _table_of_constants(cell_map: CellMap, items: np.ndarray, constants: np.ndarray, like: Layout) -> BoundTable:
+def _table_of_constants(
+    cell_map: CellMap, items: np.ndarray, constants: np.ndarray, like: Layout
+) -> BoundTable:
     amounts = np.stack([np.ones(len(items)), constants], axis=1).ravel()
     offsets = np.tile(np.arange(2, dtype=np.int32), len(items))
     term = Term(replace(cell_map, axes=(), unordered=()), np.repeat(items, 2, axis=0), offsets, amounts)

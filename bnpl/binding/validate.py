@@ -98,7 +98,9 @@ def _remedy(expr: Node) -> str:
     return "change the value"
 
 
-def check_values(statement: Draw, at: Coordinates, values: np.ndarray, valid: np.ndarray, phrase: str) -> None:
+def check_values(
+    statement: Draw, at: Coordinates, values: np.ndarray, valid: np.ndarray, phrase: str
+) -> None:
     """Name the first observation that is not `valid`."""
     if not valid.all():
         point, *within = np.argwhere(~valid)[0]

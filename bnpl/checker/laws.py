@@ -51,7 +51,9 @@ def _distribution(call: Call, scope: Scope, name: str) -> Law:
         if parameter.takes == "law":
             inner = check_law(value, scope, name)
             if inner.makes != "number":
-                raise ModelError(value.span, f"{key} of {call.name} cannot be a {inner.makes}", "use a plain distribution")
+                raise ModelError(
+                    value.span, f"{key} of {call.name} cannot be a {inner.makes}", "use a plain distribution"
+                )
         elif parameter.takes == "kernel":
             _check_covariance(value, scope)
         elif parameter.takes == "number" or not _is_partition(value, scope):
@@ -115,7 +117,9 @@ def _check_covariance(value: Expr, scope: Scope) -> None:
         for argument in value.arguments:
             scalar(argument.value, scope, f"an argument of {value.name}")
     else:
-        raise ModelError(value.span, "this is not a covariance kernel", f"use {', '.join(_COVARIANCES)} or a sum")
+        raise ModelError(
+            value.span, "this is not a covariance kernel", f"use {', '.join(_COVARIANCES)} or a sum"
+        )
 
 
 def _result(
@@ -154,12 +158,16 @@ def _width(call: Call, types: dict[str, Type], scope: Scope) -> Axis:
     if "K" in types:
         axes.append(axis_of(arguments(call)["K"], scope))
     elif call.name == "Dirichlet" and not axes:
-        raise ModelError(call.span, "Dirichlet needs its number of categories", "write Dirichlet(concentration, K)")
+        raise ModelError(
+            call.span, "Dirichlet needs its number of categories", "write Dirichlet(concentration, K)"
+        )
     width = next((axis for axis in axes if axis.size), Axis())
     for axis in axes:
         if axis.clashes(width):
             raise ModelError(
-                call.span, f"the arguments of {call.name} have sizes {width.size} and {axis.size}", "give them one size"
+                call.span,
+                f"the arguments of {call.name} have sizes {width.size} and {axis.size}",
+                "give them one size",
             )
     return width
 

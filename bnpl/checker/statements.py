@@ -36,6 +36,7 @@ from bnpl.syntax.tree import (
 from bnpl.syntax.walk import children, index_names, mentions
 
 MAX_AXES = 6
+RESERVED = ("lp", "chain", "draw")
 
 
 def check(program: Program, source: Source) -> Scope:
@@ -54,7 +55,9 @@ def check(program: Program, source: Source) -> Scope:
             case Infer():
                 checker.infer(statement)
     if not any(isinstance(statement, Draw) for statement in program):
-        raise ModelError(Span(source, 0, 1), "the model has no random variable", "add a line such as 'x ~ Normal(0, 1)'")
+        raise ModelError(
+            Span(source, 0, 1), "the model has no random variable", "add a line such as 'x ~ Normal(0, 1)'"
+        )
     return checker.scope
 
 
@@ -68,7 +71,9 @@ class _Checker:
     def define(self, name: str, symbol: Symbol) -> None:
         if name in self.scope:
             line = self.scope[name].span.line
-            raise ModelError(symbol.span, f"'{name}' is already defined on line {line}", "choose another name")
+            raise ModelError(
+                symbol.span, f"'{name}' is already defined on line {line}", "choose another name"
+            )
         if len(symbol.type.shape) > MAX_AXES:
             raise ModelError(symbol.span, f"'{name}' has more than {MAX_AXES} axes", "merge some of them")
         self.scope[name] = symbol
@@ -87,21 +92,29 @@ class _Checker:
             runs_over = self.declared_axis(Name(levels.span, levels.name))
         elif levels:
             if levels.indices != statement.target.indices[1:][-1:]:
-                raise ModelError(levels.span, "levels can differ only along the last axis", "write 'data q[N, D] in L[D]'")
+                raise ModelError(
+                    levels.span, "levels can differ only along the last axis", "write 'data q[N, D] in L[D]'"
+                )
             self.define(levels.name, Symbol("size", Type(shape[-1:]), levels.span))
-        self.define(statement.target.name, Symbol("data", Type(shape, runs_over=runs_over), statement.target.span))
+        self.define(
+            statement.target.name, Symbol("data", Type(shape, runs_over=runs_over), statement.target.span)
+        )
 
     def param(self, statement: Param) -> None:
         found = number(statement.value, self.scope)
         if found.random:
-            raise ModelError(statement.value.span, "a param cannot depend on a random variable", "remove 'param'")
+            raise ModelError(
+                statement.value.span, "a param cannot depend on a random variable", "remove 'param'"
+            )
         self.define(statement.name, Symbol("param", found, statement.span))
 
     def definition(self, statement: Definition | Report) -> None:
         inner = with_ranges(statement.ranges, self.scope)
         _use_every_index(statement.target, statement.ranges)
         if not _is_whole(statement.target, statement.ranges):
-            raise ModelError(statement.target.span, "the indices must be those after 'for', once each", "add a range")
+            raise ModelError(
+                statement.target.span, "the indices must be those after 'for', once each", "add a range"
+            )
         found = type_of(statement.value, inner)
         role = "report" if isinstance(statement, Report) else "definition"
         shape = _axes(statement.target, inner) + found.shape
@@ -117,9 +130,13 @@ class _Checker:
         name = statement.latent
         symbol = look_up(name, self.scope)
         if not symbol.type.random or symbol.role in ("definition", "report"):
-            raise ModelError(name.span, f"'{name.name}' is not a latent variable", "name one that is drawn with '~'")
+            raise ModelError(
+                name.span, f"'{name.name}' is not a latent variable", "name one that is drawn with '~'"
+            )
         if name.name in self.inferred:
-            raise ModelError(name.span, f"'{name.name}' already has its kernels", "join them with '+' in one statement")
+            raise ModelError(
+                name.span, f"'{name.name}' already has its kernels", "join them with '+' in one statement"
+            )
         self.inferred.add(name.name)
 
     def draw(self, statement: Draw) -> None:
@@ -129,7 +146,9 @@ class _Checker:
             raise ModelError(
                 statement.target.span,
                 f"one draw gives {plural(len(law.draws), 'variable')}, not {len(statement.targets)}",
-                "name each of them, with commas between" if len(law.draws) > 1 else "give each its own statement",
+                "name each of them, with commas between"
+                if len(law.draws) > 1
+                else "give each its own statement",
             )
         if law.makes not in ("number", "measure") and (statement.ranges or statement.target.indices):
             raise ModelError(
@@ -143,7 +162,9 @@ class _Checker:
         for target, drawn in zip(statement.targets, law.draws):
             _use_every_index(target, statement.ranges)
             if target.indices != statement.target.indices:
-                raise ModelError(target.span, "variables drawn together must have the same indices", "make them equal")
+                raise ModelError(
+                    target.span, "variables drawn together must have the same indices", "make them equal"
+                )
             if target.name in self.scope and self.scope[target.name].role == "data":
                 self.observed(statement, target, law, inner)
             else:
@@ -161,21 +182,29 @@ class _Checker:
 
     def observed(self, statement: Draw, target: Target, law: Law, inner: Scope) -> None:
         if law.makes != "number" or len(statement.targets) > 1:
-            raise ModelError(target.span, f"'{target.name}' is data and cannot be drawn this way", "draw a latent instead")
+            raise ModelError(
+                target.span, f"'{target.name}' is data and cannot be drawn this way", "draw a latent instead"
+            )
         declared, drawn = self.scope[target.name].type, law.draws[0]
         if check_indices(target.name, declared, Name(target.span, target.name), target.indices, inner):
-            raise ModelError(target.span, "an observation's position cannot be random", "index it by the ranges")
+            raise ModelError(
+                target.span, "an observation's position cannot be random", "index it by the ranges"
+            )
         rest = declared.shape[len(target.indices) :]
         if len(rest) != len(drawn.shape):
             raise ModelError(
                 target.span,
                 f"'{target.span.text}' is {rank_name(len(rest))}, but the draw is {rank_name(len(drawn.shape))}",
-                "give it one index and one range for each axis" if len(rest) > len(drawn.shape) else "remove an index",
+                "give it one index and one range for each axis"
+                if len(rest) > len(drawn.shape)
+                else "remove an index",
             )
         for axis, other in zip((*rest, declared.runs_over), (*drawn.shape, drawn.runs_over)):
             if axis.clashes(other):
                 raise ModelError(
-                    target.span, f"'{target.name}' has size {axis.size}, but the draw has {other.size}", "make them equal"
+                    target.span,
+                    f"'{target.name}' has size {axis.size}, but the draw has {other.size}",
+                    "make them equal",
                 )
         sequential = any(each.low is not None for each in statement.ranges)
         directly = target.name in _entrywise_names(statement.law)
@@ -187,11 +216,17 @@ class _Checker:
             )
 
     def latent(self, statement: Draw, target: Target, drawn: Type, law: Law, inner: Scope) -> None:
+        if target.name in RESERVED:
+            raise ModelError(
+                target.span, f"'{target.name}' has a meaning of its own in a run", "choose another name"
+            )
         whole = _is_whole(target, statement.ranges)
         if not whole:
             for index in target.indices:
                 if isinstance(index, Name) and index.name not in inner:
-                    raise ModelError(index.span, f"the index '{index.name}' has no range", f"add 'for {index.name} in ...'")
+                    raise ModelError(
+                        index.span, f"the index '{index.name}' has no range", f"add 'for {index.name} in ...'"
+                    )
                 type_of(index, inner)
         in_parts = not whole or any(each.low is not None for each in statement.ranges)
         if in_parts and target.name in self.scope and self.scope[target.name].role == "number":

@@ -16,7 +16,9 @@ _JOINTS = {
 
 def canonical_laws(draws: tuple[Draw, ...], data: Collection[str]) -> tuple[Draw, ...]:
     singles = [single for statement in draws for single in _unjoin(statement)]
-    return tuple(replace(each, law=_canonical(law_of(each), each.target.name not in data)) for each in singles)
+    return tuple(
+        replace(each, law=_canonical(law_of(each), each.target.name not in data)) for each in singles
+    )
 
 
 def _unjoin(statement: Draw) -> Iterator[Draw]:

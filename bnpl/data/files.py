@@ -13,7 +13,16 @@ import numpy as np
 from bnpl.data.edges import EDGE_KEYS
 from bnpl.errors import BnplError, suggest
 
-_DAMAGE = (ValueError, EOFError, OSError, zipfile.BadZipFile, zlib.error, TokenError, SyntaxError, RuntimeError)
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    OSError,
+    zipfile.BadZipFile,
+    zlib.error,
+    TokenError,
+    SyntaxError,
+    RuntimeError,
+)
 
 
 class NpzFile(Mapping[str, np.ndarray]):
@@ -25,7 +34,9 @@ class NpzFile(Mapping[str, np.ndarray]):
             if self.path.stat().st_size == 0:
                 raise BnplError(f"{self.path} is empty")
             with zipfile.ZipFile(self.path) as archive:
-                self.names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+                self.names = [
+                    name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")
+                ]
         except OSError as error:
             raise BnplError(f"cannot read {self.path}: {error.strerror}") from None
         except _DAMAGE:
@@ -80,7 +91,9 @@ def _read_source(source: str, declared: list[str]) -> dict[str, Any]:
         wanted = {*declared, "names", *(EDGE_KEYS if "edges" in file else ())}
         return {key: file[key] if key in wanted else None for key in file}
     if name not in declared:
-        raise BnplError(f"the model declares no data '{name}'; {suggest(name, declared, 'it has ' + ', '.join(declared))}")
+        raise BnplError(
+            f"the model declares no data '{name}'; {suggest(name, declared, 'it has ' + ', '.join(declared))}"
+        )
     key = ""
     if not os.path.exists(path) and ":" in path:
         path, _, key = path.rpartition(":")
@@ -91,5 +104,7 @@ def _read_source(source: str, declared: list[str]) -> dict[str, Any]:
         return names | {name: {each: file[each] for each in EDGE_KEYS if each in file}}
     key = key or (others[0] if len(others) == 1 else name)
     if key not in file:
-        raise BnplError(f"{path} has no array '{key}'; it holds {', '.join(file)}. Choose one with {name}={path}:ARRAY")
+        raise BnplError(
+            f"{path} has no array '{key}'; it holds {', '.join(file)}. Choose one with {name}={path}:ARRAY"
+        )
     return names | {name: file[key]}

@@ -34,7 +34,7 @@ from bnpl.native.units import Unit
 from bnpl.syntax.walk import mentions
 
 MAX_TABLE_SIZE = 400_000_000
-MARK_ROWS, SCRATCH_ROWS = 4, 12
+MARK_ROWS, SCRATCH_ROWS = 4, 1
 
 _MEMO_SIZE = 2**19
 
@@ -59,20 +59,29 @@ class Blueprint:
         firsts = np.cumsum([0, *(each.items for each in model.partitions.values())])
         self.first_item, self.items = dict(zip(model.partitions, map(int, firsts))), int(firsts[-1])
         self.terms = [
-            [list_by_item(term, table, self.first_item, self.items) for term in table.terms] for table in model.tables
+            [list_by_item(term, table, self.first_item, self.items) for term in table.terms]
+            for table in model.tables
         ]
         self.gaps = [each.gaps for terms in self.terms for term in terms for each in term.gaps]
-        self.scalar_names = [name for name, each in model.scalars.items() for _ in range(math.prod(each.shape))]
+        self.scalar_names = [
+            name for name, each in model.scalars.items() for _ in range(math.prod(each.shape))
+        ]
 
         self.tape = tape = Tape()
-        parameters = model.parameters({name: tape.hold(np.zeros(each.shape)) for name, each in model.scalars.items()})
+        parameters = model.parameters(
+            {name: tape.hold(np.zeros(each.shape)) for name, each in model.scalars.items()}
+        )
         self.density_register = int(tape.hold(parameters.log_density).registers)
-        self.partition_registers = {name: tape.hold(each).registers for name, each in parameters.partitions.items()}
+        self.partition_registers = {
+            name: tape.hold(each).registers for name, each in parameters.partitions.items()
+        }
         self.table_registers = [tape.hold(each).registers for each in parameters.tables]
 
     def units(self) -> list[Unit]:
         """The compiled code that is particular to this model's families and priors."""
-        found = [each for partition in self.model.partitions.values() for each in prior_units(partition.prior)]
+        found = [
+            each for partition in self.model.partitions.values() for each in prior_units(partition.prior)
+        ]
         for table in self.model.tables:
             *always, for_gaps = family_units(table.family)
             found += [each for each in (*always, for_gaps if table.gaps else None) if each]
@@ -90,7 +99,9 @@ class Blueprint:
         )  # fmt: skip
         label = _ints(self.items)
         blocks = {
-            name: Blocks(count=0, order=_ints(count - 1), position=_ints(count), size=_ints(count), number=number)
+            name: Blocks(
+                count=0, order=_ints(count - 1), position=_ints(count), size=_ints(count), number=number
+            )
             for number, (name, count) in enumerate(slots.items())
         }
         tables, terms, gaps = [], [], []
@@ -102,7 +113,8 @@ class Blueprint:
                 lookup_start += len(terms[-1].seen)
                 gaps += _gaps(each, terms[-1], bound)
         partitions = [
-            self._partition(name, label[self.part(name)], blocks[name], terms, ledger) for name in self.model.partitions
+            self._partition(name, label[self.part(name)], blocks[name], terms, ledger)
+            for name in self.model.partitions
         ]
         return Chain(
             ledger=ledger, partitions=partitions, tables=tables, terms=terms, gaps=gaps,
@@ -112,17 +124,28 @@ class Blueprint:
     def _gap_constant(self) -> float:
         total = 0.0
         for gaps in self.gaps:
-            constant = gaps.use.likelihood.statistics(np.nan_to_num(gaps.rows.values), **gaps.rows.known).constant
+            constant = gaps.use.likelihood.statistics(
+                np.nan_to_num(gaps.rows.values), **gaps.rows.known
+            ).constant
             total += np.broadcast_to(constant, len(gaps.rows.keys)).sum()
         return total
 
-    def _table(self, bound: BoundTable, registers: np.ndarray, slots: Mapping[str, int], ledger: Ledger) -> Table:
+    def _table(
+        self, bound: BoundTable, registers: np.ndarray, slots: Mapping[str, int], ledger: Ledger
+    ) -> Table:
         layout, width, units = bound.layout, bound.width, family_units(bound.family)
         shapes = [[slots[name] for name in term.cell_map.slots] for term in bound.terms]
         if max(map(math.prod, shapes)) * layout.keys * width > MAX_TABLE_SIZE:
-            counts = ", ".join(f"{slots[name] - 1:,} blocks of '{name}'" for name in dict.fromkeys(bound.terms[0].cell_map.slots))
-            raise BnplError(f"room for {counts} would take more than {MAX_TABLE_SIZE:,} statistics; favour fewer blocks")
-        cells = np.concatenate([term.cell_map.all_cells(shape).ravel() for term, shape in zip(bound.terms, shapes)])
+            counts = ", ".join(
+                f"{slots[name] - 1:,} blocks of '{name}'"
+                for name in dict.fromkeys(bound.terms[0].cell_map.slots)
+            )
+            raise BnplError(
+                f"room for {counts} would take more than {MAX_TABLE_SIZE:,} statistics; favour fewer blocks"
+            )
+        cells = np.concatenate(
+            [term.cell_map.all_cells(shape).ravel() for term, shape in zip(bound.terms, shapes)]
+        )
         prior_of = layout.prior_of_cell([slots[name] for name in layout.partitions], first_label=1)
         rows, pieces = len(prior_of), 1 + layout.keys * sum(map(_combinations, shapes))
         cell_map = bound.terms[0].cell_map
@@ -147,11 +170,19 @@ class Blueprint:
             weigh=units.weigh.address, shift=units.shift.address, rescore=units.rescore.address, draw=units.draw.address,
         )  # fmt: skip
 
-    def _partition(self, name: str, label: np.ndarray, blocks: Blocks, terms: list[Term], ledger: Ledger) -> Partition:
+    def _partition(
+        self, name: str, label: np.ndarray, blocks: Blocks, terms: list[Term], ledger: Ledger
+    ) -> Partition:
         bound = self.model.partitions[name]
         items, slots, classes = bound.items, len(blocks.size), bound.known.max() + 1
         own = [term for term in terms if blocks in term.slots]
-        known = Known(of_item=bound.known, placed=_ints(classes), home=_ints(classes), in_slot=_ints(slots), in_hand=NO_CLASS)
+        known = Known(
+            of_item=bound.known,
+            placed=_ints(classes),
+            home=_ints(classes),
+            in_slot=_ints(slots),
+            in_hand=NO_CLASS,
+        )
         return Partition(
             items=items, label=label, blocks=blocks, history=empty_history(items), ledger=ledger,
             prior=_prior(bound, self.partition_registers[name], slots), known=known,
@@ -169,10 +200,14 @@ class Blueprint:
     def _scalars(self) -> Scalars:
         model, names = self.model, self.scalar_names
         supports = [model.scalars[name].distribution.support for name in names]
-        scale = [LOGISTIC if each == OPEN_UNIT else LOGARITHMIC if each.low == 0 else LINEAR for each in supports]
+        scale = [
+            LOGISTIC if each == OPEN_UNIT else LOGARITHMIC if each.low == 0 else LINEAR for each in supports
+        ]
 
         def moves(readers: list[set[str]]) -> np.ndarray:
-            return np.array([[name in read for read in readers] for name in names]).reshape(len(names), len(readers))
+            return np.array([[name in read for read in readers] for name in names]).reshape(
+                len(names), len(readers)
+            )
 
         return Scalars(
             registers=self.tape.registers(), code=self.tape.code(), density_register=self.density_register,
@@ -201,10 +236,16 @@ def _prior(bound: BoundPartition, registers: np.ndarray, slots: int) -> Prior:
     )  # fmt: skip
 
 
-def _term(listed: ListedTerm, table: Table, lookup_start: int, label: np.ndarray, blocks: Mapping[str, Blocks]) -> Term:
+def _term(
+    listed: ListedTerm, table: Table, lookup_start: int, label: np.ndarray, blocks: Mapping[str, Blocks]
+) -> Term:
     term, slots = listed.term, [blocks[name] for name in listed.term.cell_map.slots]
     shape = [len(each.size) for each in slots]
-    addresses, combinations, offsets = math.prod(shape), _combinations(shape), table.keys * table.stats.shape[1]
+    addresses, combinations, offsets = (
+        math.prod(shape),
+        _combinations(shape),
+        table.keys * table.stats.shape[1],
+    )
     return Term(
         table=table, label=label, slots=slots, strides=np.array([math.prod(shape[slot + 1 :]) for slot in range(len(shape))]),
         mirrored=term.cell_map.mirrored, lookup_start=lookup_start,

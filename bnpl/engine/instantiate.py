@@ -49,7 +49,9 @@ def _draw_fields(partition: Partition, term: Term, rng: np.random.Generator) -> 
                 for second in range(blocks.count):
                     partition.given_pair[first, second] = 0.0
         for position in range(blocks.count):
-            first_row = table.lookup[term.lookup_start + address + blocks.order[position] * term.combinations[entry, STRIDE]]
+            first_row = table.lookup[
+                term.lookup_start + address + blocks.order[position] * term.combinations[entry, STRIDE]
+            ]
             zeros = 0.0
             for key in range(table.keys):
                 row = first_row + key
@@ -63,7 +65,9 @@ def _draw_fields(partition: Partition, term: Term, rng: np.random.Generator) -> 
                     zeros += coefficient * term.background[key * width + column]
             partition.given_base[position] += zeros * term.multiplicity[entry]
             if paired:
-                partition.given_pair[blocks.position[other], position] += zeros * term.multiplicity[entry] / blocks.size[other]
+                partition.given_pair[blocks.position[other], position] += (
+                    zeros * term.multiplicity[entry] / blocks.size[other]
+                )
     ledger.work += 4 * count * blocks.count * table.keys * table.cost
 
 
@@ -105,6 +109,11 @@ def move_given(partition: Partition, item: int, block: int) -> None:
     source = pick_up_one(partition, item)
     put(partition, block)
     left, entered = blocks.position[source], blocks.position[block]
-    partition.given_join[left], partition.given_join[entered] = _log_join(partition, source), _log_join(partition, block)
+    partition.given_join[left], partition.given_join[entered] = (
+        _log_join(partition, source),
+        _log_join(partition, block),
+    )
     for position in range(blocks.count if partition.given_paired else 0):
-        partition.given_base[position] += partition.given_pair[entered, position] - partition.given_pair[left, position]
+        partition.given_base[position] += (
+            partition.given_pair[entered, position] - partition.given_pair[left, position]
+        )

@@ -22,8 +22,8 @@ class Schedule(Struct):
     partitions: Longs
     times: Floats
     counts: Longs2
-    squared_jumps: Floats  # of the log target
     adapt: int
+    running: int  # the step, so that an error can name its kernel
 
 
 class Draws(Struct):
@@ -100,13 +100,11 @@ def record(chain: Chain, draws: Draws, row: int) -> None:
 def _run_step(chain: Chain, schedule: Schedule, step: int, rng: np.random.Generator) -> None:
     ledger, partition, times = chain.ledger, chain.partitions[schedule.partitions[step]], schedule.times[step]
     calls = int(times + rng.random()) if times % 1 else int(times)
-    ledger.tried, ledger.accepted, work = 0, 0, ledger.work
+    schedule.running, ledger.tried, ledger.accepted, work = step, 0, 0, ledger.work
     for _ in range(calls):
-        before = ledger.target
         run_kernel(schedule.kernels[step], partition, rng)
         if ledger.depth or partition.blocks.size[HAND]:
             raise RuntimeError("the kernel left a journal open or items in the hand")
-        schedule.squared_jumps[step] += (ledger.target - before) ** 2
     counts = schedule.counts[step]
     counts[CALLS] += calls
     counts[TRIED] += ledger.tried

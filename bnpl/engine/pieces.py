@@ -53,7 +53,12 @@ def entry_address(term: Term, label: Ints, items: Ints, item: int) -> int:
     """
     if len(items) == 2:
         first, second = label[place(items[0])], label[place(items[1])]
-        if (first == OUT) | (second == OUT) | ((first == HAND) & (items[0] < item)) | ((second == HAND) & (items[1] < item)):
+        if (
+            (first == OUT)
+            | (second == OUT)
+            | ((first == HAND) & (items[0] < item))
+            | ((second == HAND) & (items[1] < item))
+        ):
             return -1
         if term.mirrored:
             first, second = min(first, second), max(first, second)
@@ -102,7 +107,12 @@ def gather(term: Term, partition: int, hand: Ints, first_item: int) -> None:
                 count += 1
         table.ledger.work += 2 + term.start[item + 1] - term.start[item]
 
-    combinations, background, pieces, places = term.combinations, term.background, table.piece_stats, table.piece_places
+    combinations, background, pieces, places = (
+        term.combinations,
+        term.background,
+        table.piece_stats,
+        table.piece_places,
+    )
     width, piece = pieces.shape[1], place(table.pieces)
     for entry in range(count):
         address, tuples = place(combinations[entry, ADDRESS]), term.multiplicity[entry]

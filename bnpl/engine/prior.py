@@ -19,7 +19,9 @@ def prior_term(address: int, parameters: Floats, first: int, second: int) -> flo
 
 @cache
 def prior_units(prior: PartitionPrior) -> tuple[Unit, Unit]:
-    open_formula, block_formula = (register_jitable(error_model="numpy")(each) for each in (prior.log_open, prior.log_block))
+    open_formula, block_formula = (
+        register_jitable(error_model="numpy")(each) for each in (prior.log_open, prior.log_block)
+    )
 
     def log_open(parameters: Floats, blocks: int, items: int) -> float:
         return open_formula(parameters, float(blocks), float(items))
@@ -37,7 +39,9 @@ def log_block(partition: Partition, slot: int, size: int) -> float:
     prior = partition.prior
     label = slot - 1 if prior.labelled else 0
     if math.isnan(prior.block_memo[label, size]):
-        prior.block_memo[label, size] = prior_term(prior.log_block, prior.parameters, size, label) if size else 0.0
+        prior.block_memo[label, size] = (
+            prior_term(prior.log_block, prior.parameters, size, label) if size else 0.0
+        )
     return prior.block_memo[label, size]
 
 
@@ -67,7 +71,9 @@ def log_prior(partition: Partition) -> float:
     for position in range(partition.blocks.count):
         slot = partition.blocks.order[position]
         total += prior_term(prior.log_open, prior.parameters, position, partition.items)
-        total += prior_term(prior.log_block, prior.parameters, partition.blocks.size[slot], (slot - 1) * prior.labelled)
+        total += prior_term(
+            prior.log_block, prior.parameters, partition.blocks.size[slot], (slot - 1) * prior.labelled
+        )
     partition.ledger.work += 20 * partition.blocks.count
     return total
 

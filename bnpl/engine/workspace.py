@@ -1,5 +1,6 @@
 """Run one round of one chain: a pure function of a state, a schedule, a history and a random stream."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 from bnpl.engine import loop
 from bnpl.engine.build import Blueprint, empty_history
 from bnpl.engine.state import OUT, Chain, History, OutOfRoom
+from bnpl.errors import KernelError
 
 Result = TypeVar("Result")
 
@@ -24,6 +26,7 @@ class State:
 
 
 class Step(NamedTuple):
+    name: str
     kernel: int  # its address; that of a plain Python function is negative
     partition: int
     times: float
@@ -37,7 +40,6 @@ class Round:
     log_density: np.ndarray
     state: State
     counts: np.ndarray  # for each step; see `loop.CALLS`
-    squared_jumps: np.ndarray
     work: int
 
 
@@ -65,15 +67,20 @@ class Workspace:
                 partitions=np.array([step.partition for step in steps]),
                 times=np.array([step.times for step in steps]),
                 counts=np.zeros((len(steps), 4)),
-                squared_jumps=np.zeros(len(steps)),
                 adapt=adapt,
+                running=0,
             )
             kept = self.room_for(state, draws, thin)
             in_python = any(step.kernel < 0 for step in steps)
-            (loop.advance.__wrapped__ if in_python else loop.advance)(chain, schedule, kept, rng)  # type: ignore[attr-defined]
+            try:
+                (inspect.unwrap(loop.advance) if in_python else loop.advance)(chain, schedule, kept, rng)
+            except OutOfRoom:
+                raise
+            except Exception as error:
+                raise KernelError(f"the kernel '{steps[schedule.running].name}' failed: {error!r}") from error
             last = State(kept.labels[-1].copy(), kept.numbers[-1].copy(), chain.scalars.width.copy())
             columns = kept.labels, kept.blocks, kept.numbers, kept.log_density
-            return Round(*columns, last, schedule.counts, schedule.squared_jumps, chain.ledger.work)
+            return Round(*columns, last, schedule.counts, chain.ledger.work)
 
         return self.within_room(state, seed, attempt, histories)
 
@@ -131,7 +138,10 @@ class Workspace:
         for partition in chain.partitions:
             blocks = partition.blocks
             blocks.count, blocks.size[:] = 0, 0
-            blocks.order[:], blocks.position[:] = np.arange(1, len(blocks.size)), np.arange(-1, len(blocks.order))
+            blocks.order[:], blocks.position[:] = (
+                np.arange(1, len(blocks.size)),
+                np.arange(-1, len(blocks.order)),
+            )
             partition.label[:], partition.first_member[:] = OUT, -1
             partition.known.placed[:], partition.known.in_slot[:] = 0, 0
         loop.start_empty(chain, rng)

@@ -47,7 +47,9 @@ FAMILY = Family(
         (Stage("InvGamma", "var"), _MEAN),
         (Stage("Gamma", "var", power=-1, rename={"rate": "scale"}), _MEAN),
     ),
-    likelihoods=(Likelihood("Normal", {"mean": Role("mean"), "var": Role("var", scaled=True)}, weighted_moments),),
+    likelihoods=(
+        Likelihood("Normal", {"mean": Role("mean"), "var": Role("var", scaled=True)}, weighted_moments),
+    ),
     width=4,
     centred=True,
     pack=pack,

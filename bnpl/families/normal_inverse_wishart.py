@@ -164,7 +164,9 @@ def redraw(stats: Array, prior: Array, row: Array, missing: Array, rng: np.rando
 
 FAMILY = Family(
     name="Normal-inverse-Wishart",
-    priors=((Stage("InvWishart", "cov"), Stage("MvNormal", "mean", roles={"cov": Role("cov", scaled=True)})),),
+    priors=(
+        (Stage("InvWishart", "cov"), Stage("MvNormal", "mean", roles={"cov": Role("cov", scaled=True)})),
+    ),
     likelihoods=(Likelihood("MvNormal", {"mean": Role("mean"), "cov": Role("cov")}, moments),),
     width=lambda size: (size + 1) * (size + 2) // 2,
     memos=2,

@@ -1,5 +1,7 @@
 """All that a kernel sees of a model. It works alike from compiled code and from plain Python."""
 
+import math
+
 import numpy as np
 
 from bnpl.engine.instantiate import instantiate, move_given, weigh_given
@@ -26,9 +28,9 @@ from bnpl.native.structs import Ints
 from bnpl.native.units import inline, unit
 
 __all__ = [
-    "NEW", "NOWHERE", "OUT", "Partition", "begin", "can_put", "choose", "fresh_mark", "has_payloads", "instantiate",
-    "keep", "log_chance", "log_target", "members", "move_given", "offer", "offer_blocks", "offer_new", "pick_up",
-    "pick_up_one", "put", "random_below", "redraw", "set_aside", "shuffle", "tally", "undo", "weigh", "weigh_given",
+    "NEW", "NOWHERE", "OUT", "Partition", "begin", "can_put", "choose", "conclude", "fresh_mark", "has_payloads", "instantiate",
+    "keep", "log_chance", "log_target", "log_uniform", "members", "move_given", "offer", "offer_blocks", "offer_new", "open_block", "pick_up",
+    "pick_up_one", "put", "random_below", "redraw", "set_aside", "settle", "shuffle", "tally", "undo", "weigh", "weigh_given",
 ]  # fmt: skip
 
 
@@ -74,3 +76,45 @@ def redraw(partition: Partition, items: Ints, rng: np.random.Generator) -> bool:
     chosen = choose(partition, rng)
     put(partition, chosen or way_back)
     return chosen != way_back
+
+
+@unit
+def settle(partition: Partition, forced: int, rng: np.random.Generator) -> tuple[int, float]:
+    """Put the hand into one of the offered candidates: `forced`, or if that is NOWHERE, one drawn by weight.
+
+    Gives the block and the log probability of that draw. If it is impossible, the items are set aside and
+    the probability is zero.
+    """
+    weigh(partition)
+    chosen = forced or choose(partition, rng)
+    chance = log_chance(partition, forced) if forced else math.log(partition.chosen_chance)
+    if chosen == NOWHERE or not chance > -np.inf:
+        set_aside(partition)
+        return NOWHERE, -np.inf
+    return put(partition, chosen), chance
+
+
+@unit
+def open_block(partition: Partition, items: Ints, forced: int, rng: np.random.Generator) -> tuple[int, float]:
+    """As `settle`, among the ways to open a block for items that are out."""
+    pick_up(partition, items)
+    if not has_payloads(partition) and can_put(partition, NEW):
+        return put(partition, NEW), 0.0
+    offer_new(partition)
+    return settle(partition, forced, rng)
+
+
+@inline
+def log_uniform(rng: np.random.Generator) -> float:
+    """A proposal is accepted if this is below its log Metropolis-Hastings ratio."""
+    return math.log(1 - rng.random())
+
+
+@inline
+def conclude(partition: Partition, accepted: bool) -> None:
+    """Close a proposal's journal one way or the other, and count it."""
+    if accepted:
+        keep(partition)
+    else:
+        undo(partition)
+    tally(partition, accepted)

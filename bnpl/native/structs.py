@@ -45,6 +45,9 @@ def native_type(annotation: Any) -> Any:
         return types.Array(native_type(get_args(annotation)[0]), 1, "C")
     if get_origin(annotation) is tuple:
         return types.Tuple([native_type(each) for each in get_args(annotation)])
+    if hasattr(annotation, "_fields"):
+        fields = get_type_hints(annotation, include_extras=True).values()
+        return types.BaseTuple.from_types([native_type(each) for each in fields], annotation)
     return _PLAIN.get(annotation) or annotation._numba_type_
 
 
@@ -108,7 +111,9 @@ class _FieldTypes(AttributeTemplate):
 
 
 def _pointer(builder: Any, struct: Any, word: int, to: Any) -> Any:
-    return builder.bitcast(builder.gep(builder.bitcast(struct, _WORD.as_pointer()), [_WORD(word)]), to.as_pointer())
+    return builder.bitcast(
+        builder.gep(builder.bitcast(struct, _WORD.as_pointer()), [_WORD(word)]), to.as_pointer()
+    )
 
 
 @lower_getattr_generic(StructType)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast, get_type_hints
 
 import llvmlite.binding
 import numba
+import numpy as np
 from numba import types
 from numba.core import cgutils, compiler
 from numba.core.imputils import impl_ret_new_ref, lower_builtin
@@ -53,7 +54,9 @@ class Unit:
         return self._address
 
     def _load(self) -> int:
-        dispatcher = numba.jit(nopython=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(self.function)
+        dispatcher = numba.jit(nopython=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(
+            self.function
+        )
         dispatcher._cache = disk_cache(self.function, self.source)
         dispatcher.compile(self.signature)
         dispatcher.disable_compile()
@@ -103,7 +106,12 @@ def unit(function: Function) -> Function:
 
     @wraps(function)
     def stub(*arguments: Any) -> Any:
-        return _BY_ADDRESS[compiled.address](*arguments)
+        kinds = compiled.signature.args
+        arrays = (
+            np.ascontiguousarray(each, kind.dtype.name) if isinstance(kind, types.Array) else each
+            for each, kind in zip(arguments, kinds)
+        )
+        return _BY_ADDRESS[compiled.address](*arrays)
 
     def find(builder: Any, kind: Any, values: Any) -> tuple[Any, Any]:
         return cgutils.get_or_insert_function(builder.module, kind, compiled.symbol), values

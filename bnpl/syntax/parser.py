@@ -39,7 +39,9 @@ def parse_mix(source: Source) -> tree.Repeat:
 @cache
 def _lark() -> lark.Lark:
     grammar = (shipped("grammar") / "bnp.lark").read_text(encoding="utf-8")
-    return lark.Lark(grammar, parser="lalr", lexer="basic", start=["program", "mix"], propagate_positions=True)
+    return lark.Lark(
+        grammar, parser="lalr", lexer="basic", start=["program", "mix"], propagate_positions=True
+    )
 
 
 def _parse(source: Source, start: str) -> Any:
@@ -88,7 +90,9 @@ def _tokens(source: Source) -> Iterator[lark.Token]:
         raise ModelError(span, f"unexpected character {error.char!r}", remedy) from None
     if opened:
         bracket = str(opened[-1])
-        raise ModelError(_span(source, opened[-1]), f"'{bracket}' is never closed", f"add '{_CLOSERS[bracket]}'")
+        raise ModelError(
+            _span(source, opened[-1]), f"'{bracket}' is never closed", f"add '{_CLOSERS[bracket]}'"
+        )
 
 
 def _unexpected(source: Source, token: lark.Token, accepted: set[str]) -> ModelError:

@@ -1,0 +1,15 @@
+"""Take over the better cuts of a scout. It looks at the chain's own state, so it is for warm-up only."""
+
+import numpy as np
+
+from bnpl.kernels.interface import Partition, random_below
+from bnpl.kernels.regions import draw_region
+from bnpl.kernels.transplant import propose
+
+
+def graft(partition: Partition, rng: np.random.Generator) -> None:
+    """The history's first row is the chain's recent state; the others come from the scout."""
+    scout = 1 + random_below(len(partition.history.labels) - 1, rng)
+    region = draw_region(partition, 0, scout, rng)
+    if len(region):
+        propose(partition, region, 0, scout, rng)

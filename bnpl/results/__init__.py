@@ -1,0 +1,1 @@
+"""Runs: their draws, diagnostics, summaries and files."""

@@ -1,0 +1,92 @@
+"""Convergence, judged on quantities that do not depend on labels."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+MAX_RHAT = 1.05
+MIN_ESS = 100
+MAX_DISTANCE_RATIO = 1.1
+LEAST_DRAWS = 8
+
+_LABELS_COMPARED = 10_000_000
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """Rank-normalised split R-hat and bulk ESS. Both are None for a constant trace or too few draws."""
+
+    rhat: float | None
+    ess: float | None
+
+
+def mixing(trace: np.ndarray) -> Mixing:
+    """`trace` has a row for each chain."""
+    from arviz_stats.base import array_stats
+
+    scale = np.abs(trace).max()
+    if trace.shape[1] < LEAST_DRAWS or np.ptp(trace) <= 1e-9 * scale:
+        return Mixing(None, None)
+    # Rounding error must not decide the ranks of draws that are in one state.
+    _, ranks = np.unique(trace, return_inverse=True)
+    ordered = np.unique(trace)
+    trace = ordered[
+        np.maximum.accumulate(
+            np.where(np.diff(ordered, prepend=-np.inf) > 1e-11 * scale, np.arange(len(ordered)), 0)
+        )
+    ][ranks]
+    halves = trace if len(trace) > 1 else trace[:, : trace.shape[1] // 2 * 2].reshape(2, -1)
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        rhat = float(array_stats.rhat(halves, chain_axis=0, draw_axis=1))
+        if math.isnan(rhat):
+            # A trace of two values is constant once folded about its median.
+            rhat = float(array_stats.rhat(halves, chain_axis=0, draw_axis=1, method="z_scale"))
+        ess = float(array_stats.ess(trace, chain_axis=0, draw_axis=1, method="bulk"))
+    return Mixing(None if math.isnan(rhat) else min(rhat, 99.0), None if math.isnan(ess) else ess)
+
+
+def variation_of_information(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """In nats, between the partitions in each row."""
+    joint = first.astype(np.int64) * (int(second.max()) + 1) + second
+    return np.maximum(2 * _entropy(joint) - _entropy(first) - _entropy(second), 0)
+
+
+def _entropy(labels: np.ndarray) -> np.ndarray:
+    rows, items = labels.shape
+    starts = np.flatnonzero(np.diff(np.sort(labels, axis=1), axis=1, prepend=-1))
+    shares = np.diff(starts, append=labels.size) / items
+    return -np.bincount(starts // items, shares * np.log(shares), rows)
+
+
+@dataclass(frozen=True)
+class DistanceRatio:
+    """Mean variation of information between draws of different groups, over that within a group."""
+
+    value: float
+    error: float  # from comparing a sample of the pairs
+
+
+def distance_ratio(labels: np.ndarray, group_of_chain: np.ndarray) -> DistanceRatio | None:
+    """`labels` has chains, draws and items as its axes. None for one group, or where all draws are alike."""
+    if not group_of_chain.any():
+        return None
+    rng = np.random.default_rng(0)
+    pairs = int(np.clip(_LABELS_COMPARED // 8 // labels.shape[2], 20, 1000))
+
+    def sample(group: int) -> np.ndarray:
+        return labels[
+            rng.choice(np.flatnonzero(group_of_chain == group), pairs),
+            rng.integers(labels.shape[1], size=pairs),
+        ]
+
+    first, second, third, fourth = sample(0), sample(0), sample(1), sample(1)
+    # Each draw enters both sums once, so that much of the noise cancels.
+    within = variation_of_information(first, second) + variation_of_information(third, fourth)
+    between = variation_of_information(first, third) + variation_of_information(second, fourth)
+    if between.mean() < 1e-9:
+        return None
+    floor = max(within.mean(), between.mean() / 99)
+    return DistanceRatio(between.mean() / floor, (between - within).std() / math.sqrt(pairs) / floor)

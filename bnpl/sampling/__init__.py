@@ -1,0 +1,1 @@
+"""Chains in rounds: starts, mixes of kernels, pooled histories, scouts and audits."""

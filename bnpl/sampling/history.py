@@ -1,0 +1,47 @@
+"""The bounded pool of past states that a group of chains shares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnpl.engine.build import Blueprint
+from bnpl.engine.state import History
+
+_MOST_STATES = 240
+_MOST_LABELS = 2**23
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The latest states of the chains and of their scouts: a row of labels each."""
+
+    of_chains: np.ndarray
+    of_scouts: np.ndarray
+
+    @staticmethod
+    def empty(items: int) -> "Pool":
+        return Pool(np.zeros((0, items), np.int32), np.zeros((0, items), np.int32))
+
+    def with_states(self, of_chains: list[np.ndarray], of_scouts: list[np.ndarray]) -> "Pool":
+        room = int(np.clip(_MOST_LABELS // max(1, self.of_chains.shape[1]), 6, _MOST_STATES))
+        chains = np.concatenate([self.of_chains, *of_chains])[-(room - room // 3) :]
+        return Pool(chains, np.concatenate([self.of_scouts, *of_scouts])[-(room // 3) :])
+
+    @property
+    def states(self) -> np.ndarray:
+        return np.concatenate([self.of_chains, self.of_scouts])
+
+
+def histories(blueprint: Blueprint, states: np.ndarray) -> dict[str, History]:
+    return {name: history(states[:, blueprint.part(name)]) for name in blueprint.model.partitions}
+
+
+def history(labels: np.ndarray) -> History:
+    # Kernels keep tables by label, so labels are made consecutive.
+    labels = np.array([np.unique(row, return_inverse=True)[1] for row in labels], np.int32).reshape(
+        labels.shape
+    )
+    blocks = labels.max(initial=0) + 1
+    sizes = np.array([np.bincount(row, minlength=blocks) for row in labels]).reshape(len(labels), blocks)
+    starts = np.pad(sizes.cumsum(axis=1), ((0, 0), (1, 0)))
+    return History(labels=labels, members=np.argsort(labels, axis=1, kind="stable"), starts=starts)

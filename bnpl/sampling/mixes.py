@@ -1,0 +1,99 @@
+"""Which kernels run on each partition: as the user says, or by default."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bnpl.compiler.plan import Plan
+from bnpl.errors import BnplError, ModelError, Source, suggest
+from bnpl.kernels.registry import Kernel, find_kernel, kernel_names
+from bnpl.syntax.parser import parse_mix
+from bnpl.syntax.tree import Name, Repeat
+
+MAX_STEPS = 1000
+MAX_TIMES = 1_000_000
+
+# The default kernels, and the share of the work that each starts with.
+DEFAULT_SHARES = {
+    "instantiated": 0.20,
+    "gibbs": 0.15,
+    "split_merge": 0.05,
+    "coagulate": 0.02,
+    "subblocks": 0.13,
+    "reconfigure": 0.20,
+    "transplant": 0.25,
+}
+
+
+@dataclass(frozen=True)
+class Move:
+    latent: str
+    kernel: Kernel
+    times: float
+    share: float | None = None  # where the times are tuned
+
+
+def choose_moves(plan: Plan, infer: Mapping[str, str] | None) -> list[Move]:
+    if infer is not None and not (
+        isinstance(infer, Mapping) and all(isinstance(text, str) for text in infer.values())
+    ):
+        raise BnplError('infer must map latents to kernels, as in infer={"z": "gibbs + 10 * split_merge"}')
+    mixes = {
+        **plan.mixes,
+        **{name: parse_mix(Source(f"infer {name}", text)) for name, text in (infer or {}).items()},
+    }
+    partitions = [each.name for each in plan.partitions]
+    scalars = [each.target.name for each in plan.scalars]
+    for name, mix in mixes.items():
+        if name in scalars and [step.name for step, _ in _flatten(mix)] != ["slice"]:
+            raise ModelError(mix.span, f"'{name}' is a number, so it has one kernel only", "write 'slice'")
+        if name not in partitions + scalars:
+            fault = "is integrated out" if name in plan.collapsed else "is not sampled"
+            raise ModelError(
+                mix.span,
+                f"'{name}' {fault}",
+                suggest(name, partitions, f"the partitions are {', '.join(partitions)}"),
+            )
+    moves = []
+    for name in partitions:
+        if name in mixes:
+            moves += [Move(name, _kernel(step), times) for step, times in _flatten(mixes[name])]
+        else:
+            moves += [Move(name, built_in(kernel), 1.0, share) for kernel, share in DEFAULT_SHARES.items()]
+    return moves
+
+
+def built_in(name: str) -> Kernel:
+    kernel = find_kernel(name)
+    assert kernel
+    return kernel
+
+
+def _kernel(name: Name) -> Kernel:
+    if kernel := find_kernel(name.name):
+        return kernel
+    remedy = suggest(name.name, kernel_names(), f"the kernels are {', '.join(kernel_names())}")
+    raise ModelError(name.span, f"unknown kernel '{name.name}'", remedy)
+
+
+def _flatten(mix: Repeat) -> list[tuple[Name, float]]:
+    """Steps in order. Several steps that repeat are written out, so that they still take turns."""
+    if isinstance(mix.body, Name):
+        return [(mix.body, 1.0)]
+    steps = [step for part in mix.body for step in _flatten(part)]
+    if not mix.times > 0:
+        raise ModelError(mix.span, "a kernel must run more than 0 times", "remove it")
+    turns = 1 if len(steps) == 1 else max(1, round(mix.times))
+    if turns * len(steps) > MAX_STEPS or any(times * mix.times / turns > MAX_TIMES for _, times in steps):
+        raise ModelError(
+            mix.span, f"a mix may have {MAX_STEPS:,} steps, each repeated {MAX_TIMES:,} times", "use fewer"
+        )
+    return [(name, times * mix.times / turns) for name, times in steps] * turns
+
+
+def describe(moves: list[Move], latent: str) -> str:
+    own = [move for move in moves if move.latent == latent]
+    if own[0].share:
+        return f"{', '.join(move.kernel.name for move in own)}; the mix is tuned in warm-up"
+    return " + ".join(
+        move.kernel.name if move.times == 1 else f"{move.times:g} * {move.kernel.name}" for move in own
+    )

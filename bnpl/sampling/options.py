@@ -1,0 +1,82 @@
+"""How long and how widely to sample."""
+
+import math
+import numbers
+import os
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from bnpl.errors import BnplError
+
+MAX_CHAINS = 256
+MAX_ITERATIONS = 10**12
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """Iterations in each warm-up round, and draws in each later one. With the seed they fix a run."""
+
+    warmup: tuple[int, ...]
+    draws: tuple[int, ...]
+    thin: int
+
+
+@dataclass(frozen=True)
+class Options:
+    chains: int
+    seed: int
+    workers: int
+    seconds: float | None
+    rounds: Rounds | None  # None where the clock decides
+    thin: int | None
+
+
+def _whole(name: str, value: Any, least: int, most: int = MAX_ITERATIONS) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise BnplError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def _in_rounds(total: int, count: int) -> tuple[int, ...]:
+    lengths = ((total * (step + 1)) // count - (total * step) // count for step in range(count))
+    return tuple(length for length in lengths if length)
+
+
+def make_options(
+    chains: Any,
+    warmup: Any,
+    draws: Any,
+    thin: Any,
+    seconds: Any,
+    rounds: Rounds | None,
+    seed: Any,
+    workers: Any,
+) -> Options:
+    chains = _whole("chains", chains, 1, MAX_CHAINS)
+    seed = secrets.randbits(31) if seed is None else _whole("seed", seed, 0, 2**63 - 1)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(chains, cores if workers is None else _whole("workers", workers, 1))
+    thin = None if thin is None else _whole("thin", thin, 1)
+    lengths = [name for name, value in (("warmup", warmup), ("draws", draws)) if value is not None]
+    if seconds is not None:
+        if (
+            isinstance(seconds, bool)
+            or not isinstance(seconds, numbers.Real)
+            or not 0 < float(seconds) < math.inf
+        ):
+            raise BnplError(f"seconds must be a positive number, not {seconds!r}")
+        if lengths or rounds:
+            raise BnplError(
+                f"seconds takes the place of {' and '.join(lengths) or 'rounds'}; give one or the other"
+            )
+    elif rounds is None:
+        warmup = _whole("warmup", 1000 if warmup is None else warmup, 0)
+        draws = _whole("draws", 1000 if draws is None else draws, 1)
+        count = [min(200, max(20, total // 500)) for total in (warmup, draws * (thin or 1))]
+        rounds = Rounds(_in_rounds(warmup, count[0]), _in_rounds(draws, count[1]), thin or 1)
+    elif not isinstance(rounds, Rounds) or lengths or thin:
+        raise BnplError(
+            "rounds must be those of an earlier run, as in rounds=run.rounds, without warmup, draws or thin"
+        )
+    return Options(chains, seed, workers, seconds and float(seconds), rounds, thin)

@@ -1,0 +1,63 @@
+"""Decide the length of each round: from given counts, or from the clock."""
+
+import math
+import time
+from collections.abc import Iterator
+
+from bnpl.sampling.options import Options, Rounds
+
+_ROUNDS_IN_EACH_HALF = 25
+_DRAWS_WANTED = 2000
+_BYTES_WANTED = 200_000_000
+
+
+class Pacer:
+    """Gives round lengths, each with the fraction of the run that is done after it, and records them."""
+
+    def __init__(self, options: Options, bytes_per_draw: int) -> None:
+        self.options = options
+        self.draws_wanted = min(_DRAWS_WANTED, max(50, _BYTES_WANTED // (bytes_per_draw * options.chains)))
+        self.thin = options.rounds.thin if options.rounds else options.thin or 1
+        self.warmup: list[int] = []
+        self.draws: list[int] = []
+        self.started = time.perf_counter()
+        self.paused = 0.0
+
+    @property
+    def rounds(self) -> Rounds:
+        return Rounds(tuple(self.warmup), tuple(self.draws), self.thin)
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.started - self.paused
+
+    @property
+    def fraction(self) -> float:
+        if given := self.options.rounds:
+            return (sum(self.warmup) + self.thin * sum(self.draws)) / (
+                sum(given.warmup) + self.thin * sum(given.draws)
+            )
+        return min(1.0, self.elapsed / (self.options.seconds or 1))
+
+    def warmup_rounds(self) -> Iterator[int]:
+        for length in self.options.rounds.warmup if self.options.rounds else self._timed(0.5, self.warmup):
+            self.warmup.append(length)
+            yield length
+
+    def draw_rounds(self, seconds_per_iteration: float) -> Iterator[int]:
+        if not self.options.rounds and not self.options.thin:
+            expected = ((self.options.seconds or 0) - self.elapsed) / max(seconds_per_iteration, 1e-7)
+            self.thin = max(1, math.ceil(expected / self.draws_wanted))
+        for length in self.options.rounds.draws if self.options.rounds else self._timed(1.0, self.draws):
+            self.draws.append(length)
+            yield length
+
+    def _timed(self, until: float, done: list[int]) -> Iterator[int]:
+        seconds, begun, length = self.options.seconds or 0, self.elapsed, 1
+        while length:
+            yield length
+            pace = (self.elapsed - begun) / sum(done)
+            left = until * seconds - self.elapsed
+            length = min(
+                4 * length, max(1, int(seconds / 2 / _ROUNDS_IN_EACH_HALF / pace)), max(0, round(left / pace))
+            )

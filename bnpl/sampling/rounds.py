@@ -1,0 +1,78 @@
+"""What one chain does in one round."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bnpl.engine.state import History
+from bnpl.engine.workspace import Round, State, Step, Workspace
+from bnpl.kernels.registry import GRAFT
+from bnpl.sampling.history import histories
+from bnpl.sampling.mixes import Move
+from bnpl.sampling.starts import random_start
+
+SCOUT_ITERATIONS = 50
+_STATES_POOLED = 4
+_GRAFTS = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    state: State
+    moves: list[Move]
+    times: np.ndarray
+    histories: Mapping[str, History]
+    seed: np.random.SeedSequence
+
+    def steps(self, workspace: Workspace) -> list[Step]:
+        order = list(workspace.blueprint.model.partitions)
+        return [
+            Step(move.kernel.name, move.kernel.address, order.index(move.latent), times)
+            for move, times in zip(self.moves, self.times)
+        ]
+
+
+@dataclass(frozen=True)
+class WarmupRound:
+    main: Round
+    scouted: list[np.ndarray]
+    seconds: float  # of the main chain alone
+
+
+def draw_round(workspace: Workspace, task: Task, draws: int, thin: int) -> Round:
+    return workspace.run(task.state, task.steps(workspace), task.seed, draws, thin, histories=task.histories)
+
+
+def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int) -> WarmupRound:
+    """Send out scouts and graft from each, then advance the chain. Its few recorded states go to the pool."""
+    main_seed, *scout_seeds = task.seed.spawn(1 + scouts)
+    state, scouted = task.state, []
+    for seed in scout_seeds:
+        state, found = _scout(workspace, replace(task, state=state, seed=seed))
+        scouted.append(found[-1:])
+    started = time.perf_counter()
+    kept = next(count for count in range(_STATES_POOLED, 0, -1) if iterations % count == 0 or iterations > 20)
+    main = workspace.run(
+        state, task.steps(workspace), main_seed, kept, -(-iterations // kept), True, task.histories
+    )
+    return WarmupRound(main, scouted, time.perf_counter() - started)
+
+
+def _scout(workspace: Workspace, task: Task) -> tuple[State, np.ndarray]:
+    """A short chain from a new start finds other modes; the chain then takes its better regions."""
+    blueprint = workspace.blueprint
+    start_seed, run_seed, graft_seed = task.seed.spawn(3)
+    start = replace(task.state, labels=random_start(blueprint, np.random.default_rng(start_seed)).labels)
+    # Transplants would lead the scout to the modes that are known already.
+    steps = [step for step in task.steps(workspace) if step.name != "transplant"]
+    found = workspace.run(start, steps, run_seed, 5, SCOUT_ITERATIONS // 5, False, task.histories).labels[-2:]
+    latents = {move.latent for move in task.moves if move.kernel.name == "transplant"}
+    grafts = [
+        Step("graft", GRAFT.address, number, _GRAFTS)
+        for number, name in enumerate(blueprint.model.partitions)
+        if name in latents
+    ]
+    own_and_found = histories(blueprint, np.concatenate([task.state.labels[None], found]))
+    return workspace.run(task.state, grafts, graft_seed, 1, histories=own_and_found).state, found

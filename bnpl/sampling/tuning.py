@@ -1,0 +1,48 @@
+"""Tune the default mix from counted work, never from the clock, so that a seed reproduces."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnpl.engine.loop import ACCEPTED, CALLS, WORK
+from bnpl.sampling.mixes import Move
+
+# An iteration costs as much as this many instantiated sweeps, but no less than the least work.
+_SWEEPS_PER_ITERATION = 8
+_LEAST_WORK = 8_000
+_MOST_TIMES = 50
+_MEMORY = 0.8
+_SWEEPS = ("instantiated", "gibbs")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    times: np.ndarray  # for each move
+    counts: np.ndarray  # recent counts, with older rounds weighing less
+
+    @staticmethod
+    def initial(moves: list[Move]) -> "Tuning":
+        return Tuning(np.array([move.times for move in moves]), np.zeros((len(moves), 4)))
+
+    def after(self, moves: list[Move], new_counts: np.ndarray) -> "Tuning":
+        counts, times = _MEMORY * self.counts + new_counts, self.times.copy()
+        for latent in dict.fromkeys(move.latent for move in moves if move.share):
+            own = [number for number, move in enumerate(moves) if move.latent == latent]
+            times[own] = _times([moves[number] for number in own], counts[own])
+        return Tuning(times, counts)
+
+
+def _times(moves: list[Move], counts: np.ndarray) -> np.ndarray:
+    names = [move.kernel.name for move in moves]
+    cost = np.maximum(counts[:, WORK], 1) / np.maximum(counts[:, CALLS], 1e-9)
+    shares = np.array([move.share for move in moves])
+
+    # Among the moves of whole groups, work shifts towards those that are accepted most for their cost.
+    grouped = np.array([name not in _SWEEPS for name in names])
+    gain = np.sqrt((counts[:, ACCEPTED] + 0.5) / (counts[:, WORK] + 1))[grouped]
+    tilted = shares[grouped] * np.clip(gain / np.exp(np.log(gain).mean()), 0.5, 2)
+    shares[grouped] = tilted * shares[grouped].sum() / tilted.sum()
+
+    sweep = min(cost[names.index("instantiated")], cost[names.index("gibbs")])
+    budget = max(_SWEEPS_PER_ITERATION * max(sweep, cost[names.index("gibbs")] / 30), _LEAST_WORK)
+    return np.clip(shares * budget / cost, 1e-3, _MOST_TIMES)
