@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from bnpl.native.intrinsics import place, rarely_called
+
 Array = Any  # an array of any of the back ends, or a plain number
 
 LOG_2PI = math.log(2 * math.pi)
 SERIES_TERMS = 512
 
-_OPTIONS = {"error_model": "numpy"}
+_OPTIONS = {"error_model": "numpy", "forceinline": False}
 _INLINE = {**_OPTIONS, "forceinline": True}
 
 
@@ -131,17 +133,26 @@ def _native_rising(start: Any, count: Any) -> Any:
     return implementation
 
 
+@register_jitable(**_OPTIONS)
+def _rising_on_a_miss(memo: Array, row: int, start: float, count: float, step: float) -> float:
+    rarely_called()
+    last = memo.shape[1] - 1
+    if count < last:
+        memo[row, int(count)] = rising(start, step * count)
+        return memo[row, int(count)]
+    # The last column holds lgamma(start), for the counts past the others.
+    if math.isnan(memo[row, last]):
+        memo[row, last] = lgamma(start)
+    return lgamma(start + step * count) - memo[row, last]
+
+
 @overload(remembered_rising, jit_options=_INLINE, strict=False)
 def _native_remembered_rising(memo: Any, row: Any, start: Any, count: Any, step: Any = 1.0) -> Any:
     def implementation(memo: Any, row: Any, start: Any, count: Any, step: Any = 1.0) -> float:
-        # The last column holds lgamma(start), for counts past the others.
-        place, last = np.uint64(np.int64(count)), np.uint64(memo.shape[1] - 1)
-        value = memo[np.uint64(row), min(place, last)]
-        if value != value:
-            value = memo[row, min(place, last)] = (
-                rising(start, step * count) if place < last else lgamma(start)
-            )
-        return value if place < last else lgamma(start + step * count) - value
+        column = place(np.int64(count))
+        if column < place(memo.shape[1] - 1) and not math.isnan(memo[place(row), column]):
+            return memo[place(row), column]
+        return _rising_on_a_miss(memo, np.int64(row), start, count, np.float64(step))
 
     return implementation
 

@@ -100,7 +100,7 @@ class Blueprint:
         label = _ints(self.items)
         blocks = {
             name: Blocks(
-                count=0, order=_ints(count - 1), position=_ints(count), size=_ints(count), number=number
+                count=0, order=_ints(count - 1), position=_ints(count), size=_ints(count), changed_at=_longs(count), number=number
             )
             for number, (name, count) in enumerate(slots.items())
         }
@@ -155,6 +155,9 @@ class Blueprint:
             and len(cell_map.unordered) == cell_map.mirrored
             and all(cell_map.slots.count(name) <= 2 for name in cell_map.slots)
         )
+        most = max(slots.values(), default=1)
+        sparse_matrix = direct and len(cell_map.slots) == 2 and bound.terms[0].background is not None
+        blanks = 2 * max(shapes[0]) * layout.keys if sparse_matrix else 0
         fixed = not _read_by(bound) & set(self.model.scalars)
         memo_length = np.clip(_MEMO_SIZE // max(1, len(registers) * bound.memos), 8, 2**16 if fixed else 64)
         return Table(
@@ -162,8 +165,10 @@ class Blueprint:
             priors=np.zeros(registers.shape), memo=np.full((len(registers), bound.memos, memo_length), np.nan),
             prior_registers=registers, lookup=np.where(cells < 0, -1, cells * layout.keys), keys=layout.keys,
             direct=direct, fixed=fixed, cost=bound.family.cost * max(1, width // 3),
-            pieces=0, piece_stats=np.zeros((pieces, width)), piece_places=_longs(pieces, 4), summed=np.zeros(width),
+            pieces=0, piece_stats=np.zeros((pieces, width)), piece_places=_longs(pieces, 6), summed=np.zeros(width),
             merged_stats=np.zeros((pieces, width)), merged_rows=_longs(pieces), merged_at=_ints(rows, fill=-1),
+            first_clashing=_ints(most, fill=-1), next_clashing=_ints(pieces),
+            blank_gains=np.zeros((blanks, most)), blank_since=_longs(blanks), last_weighed=0, stale=_ints(2, most + 1), new_gains=np.zeros(most + 1),
             saved_count=_longs(JOURNAL_DEPTH), saved_rows=_longs(JOURNAL_DEPTH, rows), saved_at=_longs(JOURNAL_DEPTH, rows),
             saved_stats=np.zeros((JOURNAL_DEPTH, rows, width)), saved_score=np.zeros((JOURNAL_DEPTH, rows)),
             natural=np.zeros((rows, width)), drawn_at=_longs(rows),
@@ -188,7 +193,7 @@ class Blueprint:
             prior=_prior(bound, self.partition_registers[name], slots), known=known,
             terms=own, tables=list(dict.fromkeys(term.table for term in own)), first_item=self.first_item[name],
             first_member=_ints(slots), next_member=_ints(items), previous_member=_ints(items), hand=_ints(items),
-            offered=0, candidates=_ints(slots + 1), candidate_slots=_ints(slots + 1),
+            offered=0, offered_all=0, candidates=_ints(slots + 1), candidate_slots=_ints(slots + 1),
             weights=np.zeros(slots + 1), chances=np.zeros(slots + 1), chosen_chance=0.0,
             saved_count=_longs(JOURNAL_DEPTH), saved_items=_ints(JOURNAL_DEPTH, items), saved_at=_longs(JOURNAL_DEPTH, items),
             saved_label=_ints(JOURNAL_DEPTH, items), saved_order=_ints(JOURNAL_DEPTH, slots), saved_blocks=_longs(JOURNAL_DEPTH),

@@ -7,15 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from bnpl.engine.state import ADDRESS, ALWAYS, CLASH, KEY, STRIDE, Gaps, Table, Term
+from bnpl.engine.state import ADDRESS, ALWAYS, BLANK, CHANGED, CLASH, KEY, STRIDE, Blocks, Gaps, Table, Term
 from bnpl.families import Family
+from bnpl.native.intrinsics import local_floats, place
 from bnpl.native.structs import Floats, Ints
 from bnpl.native.units import Unit, by_address, helper, inline
 
+_FEW_CANDIDATES = 8
+
 
 @by_address
-def weigh_pieces(address: int, table: Table, slots: Ints, count: int, weights: Floats) -> None:
-    """Add to each weight what the table's score would gain with the hand in that slot."""
+def weigh_pieces(address: int, table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool) -> None:
+    """Add to each weight what the table's score would gain with the hand in that slot.
+
+    `everywhere` says that the slots include all occupied ones, so that the gains of blank pieces can be kept.
+    """
 
 
 @by_address
@@ -47,8 +53,6 @@ class FamilyUnits(NamedTuple):
     update_gaps: Unit | None
 
 
-# Marks an index that cannot be negative, which saves Numba's check for that.
-place: Any = np.uint64
 
 
 @helper
@@ -73,6 +77,16 @@ def address_of(term: Term, items: Ints) -> int:
     return address
 
 
+@inline
+def _list_stale(table: Table, blocks: Blocks, slots: Ints, count: int, since: int, side: int) -> int:
+    stale, found = table.stale[side], 0
+    for candidate in range(count):
+        slot = place(slots[candidate])
+        stale[place(found)] = slot
+        found += (blocks.changed_at[slot] > since) | (blocks.size[slot] == 0)
+    return found
+
+
 def _jitable(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     return register_jitable(error_model="numpy", **options)(function)
 
@@ -84,41 +98,91 @@ def family_units(family: Family) -> FamilyUnits:
     # A width that is known here lets the compiler unroll the loops over statistics.
     fixed_width = family.width if isinstance(family.width, int) else 0
 
-    def weigh(table: Table, slots: Ints, count: int, weights: Floats) -> None:
-        stats, score, lookup, summed = table.stats, table.score, table.lookup, table.summed
-        prior_of, priors, memo = table.prior_of, table.priors, table.memo
-        pieces, places = table.piece_stats, table.piece_places
-        merged_stats, merged_rows, merged_at = table.merged_stats, table.merged_rows, table.merged_at
+    @_jitable
+    def add_gains(table: Table, piece: int, slots: Ints, count: int, gains: Floats) -> None:
+        """What one piece alone would gain in each slot but the one that it clashes in."""
+        stats, score, lookup, prior_of = table.stats, table.score, table.lookup, table.prior_of
+        priors, memo, places = table.priors, table.memo, table.piece_places[piece]
+        address, stride, clash, key = places[ADDRESS], places[STRIDE], places[CLASH], places[KEY]
         width = fixed_width or stats.shape[1]
+        own, summed = local_floats(fixed_width, table.piece_stats[piece]), local_floats(fixed_width, table.summed)
+        for column in range(fixed_width):
+            own[column] = table.piece_stats[piece, column]
         for candidate in range(count):
-            slot, gain, merged = slots[candidate], 0.0, 0
-            for piece in range(table.pieces):
-                first_row = lookup[place(places[piece, ADDRESS] + slot * places[piece, STRIDE])]
-                if first_row < 0:
-                    continue
+            first_row = lookup[place(address + slots[candidate] * stride)]
+            if first_row >= 0 and slots[candidate] != clash:
+                row = place(first_row + key)
+                for column in range(width):
+                    summed[column] = stats[row, column] + own[column]
+                prior = place(prior_of[row])
+                gains[candidate] += log_marginal(summed, priors[prior], memo[prior]) - score[row]
+        table.ledger.work += (count + 3) * table.cost
+
+    @_jitable
+    def gain_of_clashing(table: Table, slot: int) -> float:
+        """Pieces that may share a cell in this slot are summed before they are scored."""
+        places, merged_stats, merged_at = table.piece_places, table.merged_stats, table.merged_at
+        width, merged, gain = fixed_width or table.stats.shape[1], 0, 0.0
+        for head in range(2):
+            piece = table.first_clashing[slot * head]
+            while piece >= 0:
+                first_row = table.lookup[place(places[piece, ADDRESS] + slot * places[piece, STRIDE])]
                 row = place(first_row + places[piece, KEY])
-                if places[piece, CLASH] == slot or places[piece, CLASH] == ALWAYS:
+                if first_row >= 0:
                     if merged_at[row] < 0:
-                        merged_at[row], merged_rows[merged] = merged, row
+                        merged_at[row], table.merged_rows[merged] = merged, row
                         for column in range(width):
-                            merged_stats[merged, column] = stats[row, column]
+                            merged_stats[merged, column] = table.stats[row, column]
                         merged += 1
                     for column in range(width):
-                        merged_stats[place(merged_at[row]), column] += pieces[piece, column]
-                    continue
-                for column in range(width):
-                    summed[column] = stats[row, column] + pieces[piece, column]
-                prior = place(prior_of[row])
-                gain += log_marginal(summed, priors[prior], memo[prior]) - score[row]
-            for entry in range(merged):
-                row = place(merged_rows[entry])
-                merged_at[row], prior = -1, place(prior_of[row])
-                gain += log_marginal(merged_stats[entry], priors[prior], memo[prior]) - score[row]
-            weights[candidate] += gain
-        table.ledger.work += count * (table.pieces + 2) * table.cost
+                        merged_stats[place(merged_at[row]), column] += table.piece_stats[piece, column]
+                piece = table.next_clashing[piece]
+                table.ledger.work += table.cost
+        for entry in range(merged):
+            row = place(table.merged_rows[entry])
+            merged_at[row], prior = -1, place(table.prior_of[row])
+            gain += log_marginal(merged_stats[entry], table.priors[prior], table.memo[prior]) - table.score[row]
+        return gain
+
+    def weigh(table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool) -> None:
+        places, clashes = table.piece_places, False
+        remember = everywhere and len(table.blank_since) > 0 and count > _FEW_CANDIDATES
+        recent = _list_stale(table, blocks, slots, count, table.last_weighed, 0) if remember else 0
+        for piece in range(table.pieces):
+            clash, blank = places[piece, CLASH], places[piece, BLANK]
+            if clash:
+                head = max(clash, 0)
+                table.next_clashing[piece], table.first_clashing[head], clashes = table.first_clashing[head], piece, True
+            if clash == ALWAYS:
+                continue
+            if not remember or blank < 0:
+                add_gains(table, piece, slots, count, weights)
+                continue
+            since = table.blank_since[blank] if table.blank_since[blank] >= places[piece, CHANGED] else -1
+            side = 0 if since == table.last_weighed else 1
+            stale, gains = table.stale[side], table.blank_gains[blank]
+            stale_count = _list_stale(table, blocks, slots, count, since, 1) if side else recent
+            for entry in range(stale_count):
+                table.new_gains[entry] = 0.0
+            add_gains(table, piece, stale, stale_count, table.new_gains)
+            for entry in range(stale_count):
+                gains[place(stale[entry])] = table.new_gains[entry]
+            table.blank_since[blank] = table.ledger.clock
+            for candidate in range(count):
+                weights[candidate] += gains[place(slots[candidate])]
+            table.ledger.work += count // 6
+        if remember:
+            table.last_weighed = table.ledger.clock
+            table.ledger.clock += 1
+        if clashes:
+            for candidate in range(count):
+                weights[candidate] += gain_of_clashing(table, slots[candidate])
+            for piece in range(table.pieces):
+                table.first_clashing[max(places[piece, CLASH], 0)] = -1
 
     def shift(table: Table, slot: int, sign: float) -> None:
-        stats, score, lookup, summed = table.stats, table.score, table.lookup, table.summed
+        stats, score, lookup = table.stats, table.score, table.lookup
+        summed = local_floats(fixed_width, table.summed)
         pieces, places, ledger = table.piece_stats, table.piece_places, table.ledger
         width = fixed_width or stats.shape[1]
         gain = 0.0
@@ -143,6 +207,7 @@ def family_units(family: Family) -> FamilyUnits:
 
     def rescore(table: Table) -> float:
         total = 0.0
+        table.blank_since.fill(-1)
         for row in range(len(table.score)):
             if table.stats[row, 0] > 0.25:
                 for column in range(table.stats.shape[1]):

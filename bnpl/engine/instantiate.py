@@ -6,11 +6,12 @@ over the blocks, and the unlisted zeros add a sum that only changes when an item
 
 import numpy as np
 
-from bnpl.engine.cells import draw_cell, place
+from bnpl.engine.cells import draw_cell
 from bnpl.engine.moves import pick_up_one, put
 from bnpl.engine.pieces import entry_address, list_combinations
 from bnpl.engine.prior import log_gain
 from bnpl.engine.state import ADDRESS, CLASH, HAND, STRIDE, Partition, Term
+from bnpl.native.intrinsics import place
 from bnpl.native.units import helper, unit
 
 

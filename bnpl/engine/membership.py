@@ -18,6 +18,7 @@ def relabel(partition: Partition, item: int, slot: int) -> None:
     if old != OUT:
         partition.blocks.size[old] -= 1
     if old > HAND:
+        partition.blocks.changed_at[old] = ledger.clock
         if preceding[item] < 0:
             partition.first_member[old] = following[item]
         else:
@@ -31,6 +32,7 @@ def relabel(partition: Partition, item: int, slot: int) -> None:
     if slot != OUT:
         partition.blocks.size[slot] += 1
     if slot > HAND:
+        partition.blocks.changed_at[slot] = ledger.clock
         following[item], preceding[item] = partition.first_member[slot], -1
         if following[item] >= 0:
             preceding[following[item]] = item

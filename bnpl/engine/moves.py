@@ -60,7 +60,7 @@ def pick_up(partition: Partition, items: Ints) -> int:
         for table in partition.tables:
             shift_pieces(table.shift, table, source, -1.0)
         partition.ledger.target -= log_gain(partition, source, len(items))
-    partition.offered = 0
+    partition.offered = partition.offered_all = 0
     partition.ledger.work += 20 + 6 * len(items)
     return way_back
 
@@ -87,6 +87,7 @@ def offer(partition: Partition, candidate: int) -> None:
 
 @unit
 def offer_blocks(partition: Partition) -> None:
+    partition.offered_all = True
     for position in range(partition.blocks.count):
         offer(partition, partition.blocks.order[position])
 
@@ -133,7 +134,8 @@ def weigh(partition: Partition) -> None:
             raise RuntimeError("a candidate was offered that is neither an occupied block nor a new one")
         partition.weights[offered] = log_gain(partition, slot, held) if admits(partition, slot) else -np.inf
     for table in partition.tables:
-        weigh_pieces(table.weigh, table, partition.candidate_slots, partition.offered, partition.weights)
+        slots, everywhere = partition.candidate_slots, partition.offered_all != 0
+        weigh_pieces(table.weigh, table, partition.blocks, slots, partition.offered, partition.weights, everywhere)
     partition.ledger.work += 10 + 4 * partition.offered
 
 

@@ -1,7 +1,7 @@
 """Gather the observations of the items in the hand into pieces."""
 
-from bnpl.engine.cells import place
-from bnpl.engine.state import ADDRESS, ALWAYS, CLASH, HAND, KEY, OUT, STRIDE, Term
+from bnpl.engine.state import ADDRESS, ALWAYS, BLANK, CHANGED, CLASH, HAND, KEY, OUT, STRIDE, Term
+from bnpl.native.intrinsics import place
 from bnpl.native.structs import Ints
 from bnpl.native.units import helper, inline, unit
 
@@ -102,9 +102,9 @@ def gather(term: Term, partition: int, hand: Ints, first_item: int) -> None:
                 continue
             gathered[place(address), place(offsets[entry])] += amounts[entry]
             if not implicit and not seen[address]:
-                seen[address] = True
                 _describe(term, address, count)
                 count += 1
+            seen[place(address)] = True
         table.ledger.work += 2 + term.start[item + 1] - term.start[item]
 
     combinations, background, pieces, places = (
@@ -116,6 +116,11 @@ def gather(term: Term, partition: int, hand: Ints, first_item: int) -> None:
     width, piece = pieces.shape[1], place(table.pieces)
     for entry in range(count):
         address, tuples = place(combinations[entry, ADDRESS]), term.multiplicity[entry]
+        blank, changed = -1, 0
+        if len(table.blank_since) and len(hand) == 1 and not seen[address] and combinations[entry, CLASH] != ALWAYS:
+            side = 0 if combinations[entry, STRIDE] == 1 else 1
+            other = combinations[entry, ADDRESS] if side else combinations[entry, ADDRESS] // term.strides[0]
+            blank, changed = (2 * other + side) * table.keys, term.slots[side].changed_at[other]
         seen[address] = False
         for key in range(table.keys):
             for column in range(width):
@@ -125,6 +130,7 @@ def gather(term: Term, partition: int, hand: Ints, first_item: int) -> None:
             places[piece, ADDRESS] = term.lookup_start + combinations[entry, ADDRESS]
             places[piece, STRIDE], places[piece, KEY] = combinations[entry, STRIDE], key
             places[piece, CLASH] = combinations[entry, CLASH] if table.direct else ALWAYS
+            places[piece, BLANK], places[piece, CHANGED] = blank + key if blank >= 0 else -1, changed
             piece += place(pieces[piece, 0] > 0.25)
     table.pieces = piece
     table.ledger.work += 3 * count * table.keys * table.cost

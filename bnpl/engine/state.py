@@ -11,7 +11,7 @@ HAND = 0
 JOURNAL_DEPTH = 2
 
 # The columns of `Term.combinations` and `Table.piece_places`.
-ADDRESS, STRIDE, CLASH, KEY = range(4)
+ADDRESS, STRIDE, CLASH, KEY, BLANK, CHANGED = range(6)
 ALWAYS = -1
 
 
@@ -37,6 +37,7 @@ class Blocks(Struct):
     order: Ints  # all slots but the hand; the first `count` are occupied
     position: Ints  # of each slot in `order`
     size: Ints
+    changed_at: Longs  # the clock when each slot last gained or lost an item
     number: int  # of the partition, in its chain
 
 
@@ -66,6 +67,17 @@ class Table(Struct):
     merged_stats: Floats2
     merged_rows: Longs
     merged_at: Ints  # each row's place in `merged_rows`, or -1
+    first_clashing: Ints  # lists of pieces by their CLASH; ALWAYS is at 0
+    next_clashing: Ints
+
+    # In a sparse matrix most pieces of a single item are *blank*: only zeros, with one other block. Their
+    # gains are the same for every item, and hold until either block changes. A piece's BLANK is its row
+    # here, or -1, and CHANGED is when its other block last changed.
+    blank_gains: Floats2
+    blank_since: Longs
+    last_weighed: int
+    stale: Ints2
+    new_gains: Floats
 
     saved_count: Longs
     saved_rows: Longs2
@@ -172,6 +184,7 @@ class Partition(Struct):
     hand: Ints
 
     offered: int
+    offered_all: int
     candidates: Ints
     candidate_slots: Ints
     weights: Floats

@@ -54,7 +54,7 @@ class Findings:
     advice: str
     collapsed: list[str]
     quantities: list[Quantity]
-    partitions: list[PartitionSummary]
+    structures: list[PartitionSummary]
     kernels: list[KernelSummary]
 
     def to_dict(self) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def findings(record: Record, only: Collection[str] = ()) -> dict[str, Any]:
         "advice": _advice(record) if problems else "",
         "collapsed": list(record.collapsed),
         "quantities": [each for name, each in quantities if name in shown],
-        "partitions": [_partition(record, name, ratio) for name, ratio in ratios.items() if name in shown],
+        "structures": [_partition(record, name, ratio) for name, ratio in ratios.items() if name in shown],
         "kernels": [each for each in _kernels(record) if each.latent in shown],
     }
 

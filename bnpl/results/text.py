@@ -24,7 +24,7 @@ class Summary(Findings):
             "",
             *self._quantities(),
         ]
-        for partition in self.partitions:
+        for partition in self.structures:
             lines += ["", *_block_counts(partition), "", *_best_draw(partition)]
         return "\n".join(lines + self._kernels())
 
@@ -46,7 +46,7 @@ class Summary(Findings):
             rows.append([each.name, *numbers, _optional(each.rhat, ".2f"), _optional(each.ess, ",.0f")])
         ratios = [
             f"Distance ratio of {each.name} between the two groups of chains: {each.distance_ratio:.2f} (1 at convergence)"
-            for each in self.partitions
+            for each in self.structures
             if each.distance_ratio is not None
         ]
         return _table(rows) + _more(len(self.quantities) - 2 * _MOST_ROWS, "number") + ratios

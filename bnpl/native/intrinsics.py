@@ -1,0 +1,40 @@
+"""Hints that Numba has no words for."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+# Marks an index that cannot be negative, which saves Numba's check for that.
+place: Any = np.uint64
+
+
+@intrinsic
+def rarely_called(_: Any) -> Any:
+    """Keep the function that calls this out of its callers' inner loops."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        builder.function.attributes.add("noinline")
+        builder.function.attributes.add("cold")
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
+@intrinsic(prefer_literal=True)
+def local_floats(_: Any, length: Any, otherwise: Any) -> Any:
+    """A vector that can live in registers if `length` is a positive constant; if it is 0, `otherwise`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if not length.literal_value:
+            context.nrt.incref(builder, otherwise, values[1])
+            return values[1]
+        data = cgutils.alloca_once(builder, context.get_value_type(types.float64), size=length.literal_value)
+        array = context.make_array(otherwise)(context, builder)
+        populate_array(array, data=data, shape=[cgutils.intp_t(length.literal_value)], strides=[cgutils.intp_t(8)], itemsize=8, meminfo=None)
+        return array._getvalue()
+
+    return otherwise(length, otherwise), generate
