@@ -39,7 +39,6 @@ class Unit:
         self.function, self.source = function, source or function
         self.signature = signature or signature_of(function)
         self.symbol = f"{function.__module__}.{function.__qualname__}"
-        self.dispatcher: Any = None
         self._address = 0
 
     @property
@@ -53,6 +52,14 @@ class Unit:
                 self._address = self._address or self._load()
         return self._address
 
+    def __call__(self, *arguments: Any) -> Any:
+        """From Python, where a list will do for an array."""
+        converted = (
+            np.ascontiguousarray(value, kind.dtype.name) if isinstance(kind, types.Array) else value
+            for value, kind in zip(arguments, self.signature.args, strict=True)
+        )
+        return _BY_ADDRESS[self.address](*converted)
+
     def _load(self) -> int:
         dispatcher = numba.jit(nopython=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(
             self.function
@@ -63,7 +70,7 @@ class Unit:
         (result,) = dispatcher.overloads.values()
         address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
         llvmlite.binding.add_symbol(self.symbol, address)
-        self.dispatcher = _BY_ADDRESS[address] = dispatcher
+        _BY_ADDRESS[address] = dispatcher
         return address
 
 
@@ -106,12 +113,7 @@ def unit(function: Function) -> Function:
 
     @wraps(function)
     def stub(*arguments: Any) -> Any:
-        kinds = compiled.signature.args
-        arrays = (
-            np.ascontiguousarray(each, kind.dtype.name) if isinstance(kind, types.Array) else each
-            for each, kind in zip(arguments, kinds)
-        )
-        return _BY_ADDRESS[compiled.address](*arrays)
+        return compiled(*arguments)
 
     def find(builder: Any, kind: Any, values: Any) -> tuple[Any, Any]:
         return cgutils.get_or_insert_function(builder.module, kind, compiled.symbol), values

@@ -1,0 +1,62 @@
+"""Every kernel alone, from exact draws; and proof that the check sees a broken one."""
+
+import importlib
+import inspect
+import sys
+import types
+
+import numba
+import pytest
+from compositions import posterior_of
+
+from bnpl.native import units
+from bnpl.testing import check_kernel
+
+KERNELS = ["gibbs", "instantiated", "split_merge", "jain_neal", "coagulate", "subblocks", "reconfigure", "transplant"]
+MODELS = [
+    "pitman_yor",
+    "finite_mixture",
+    "given",
+    "mixture",
+    "directed",
+    "bipartite",
+    "finite_labels",
+    "labels_that_differ",
+    "known_rate_between",
+]
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_kernel_moves_and_keeps_the_posterior(kernel, model):
+    assert check_kernel(kernel, posterior_of(model), trials=40_000).moved > 0.001
+
+
+BREAKS = [
+    ("gibbs", "gibbs", "tally(partition, redraw", "partition.label[item] == partition.label[0] or tally(partition, redraw"),
+    ("instantiated", "instantiated", "chosen = choose", "partition.weights[0] += 0.5; chosen = choose"),
+    ("split_merge", "split_merge", "log_target(partition) - forward > threshold", "log_target(partition) > threshold"),
+    ("split_merge", "jain_neal", "chance if scan == scans or", "chance if scan == 0 or"),
+    ("coagulate", "coagulate", "partition.weights[offered] -= ", "partition.weights[offered] -= 0 * "),
+    ("subblocks", "subblocks", "if barred[other] != mark:", "if True:"),
+    ("reconfigure", "reconfigure", "log_target(partition) + forward", "log_target(partition) + 0.8 * forward"),
+    ("transplant", "transplant", "log_target(partition) + forward", "log_target(partition) + 0.8 * forward"),
+    ("transplant", "transplant", "accepted and path[step] == other_path[step]", "True"),
+]
+
+
+@pytest.mark.parametrize(("module", "kernel", "right", "wrong"), BREAKS)
+def test_a_broken_kernel_fails(module, kernel, right, wrong, monkeypatch):
+    source = inspect.getsource(importlib.import_module(f"bnpl.kernels.{module}"))
+    assert source.count(right) == 1
+    broken = types.ModuleType(f"broken_{BREAKS.index((module, kernel, right, wrong))}")
+    monkeypatch.setitem(sys.modules, broken.__name__, broken)
+    monkeypatch.setattr(units, "_BY_NAME", list(units._BY_NAME))
+    exec(source.replace(right, wrong), vars(broken))
+    with pytest.raises(AssertionError, match="does not keep the posterior"):
+        check_kernel(numba.njit(getattr(broken, kernel)), posterior_of("pitman_yor"), trials=200_000)
+
+
+def test_a_kernel_that_never_moves_fails():
+    with pytest.raises(AssertionError, match="never moved"):
+        check_kernel(lambda partition, rng: None, posterior_of("mixture"), trials=200)

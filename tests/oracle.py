@@ -1,0 +1,100 @@
+"""Log probabilities by the chain rule, one observation at a time. They share no formula with bnpl."""
+
+import math
+from collections import Counter, defaultdict
+
+import numpy as np
+from scipy import stats
+
+
+def crp(labels, alpha, discount=0.0):
+    seated, total = Counter(), 0.0
+    for count, label in enumerate(labels):
+        if count:
+            weight = seated[label] - discount if label in seated else alpha + discount * len(seated)
+            total += math.log(weight / (count + alpha))
+        seated[label] += 1
+    return total
+
+
+def urn(values, weights):
+    weights, total = np.array(weights, dtype=float), 0.0
+    for value in values:
+        total += math.log(weights[int(value)] / weights.sum())
+        weights[int(value)] += 1
+    return total
+
+
+def finite_mixture(labels, gamma, rate):
+    blocks = max(labels) + 1
+    terms = (
+        stats.poisson.pmf(count - 1, rate) * math.perm(count, blocks) * math.exp(urn(labels, [gamma] * count))
+        for count in range(blocks, 60)
+    )
+    return math.log(sum(terms))
+
+
+def bernoulli(values, a=1.0, b=1.0):
+    return urn(values, [b, a])
+
+
+def binomial(pairs, a, b):
+    total = 0.0
+    for x, n in pairs:
+        total += stats.betabinom.logpmf(x, n, a, b)
+        a, b = a + x, b + n - x
+    return total
+
+
+def multinomial(rows, weights):
+    weights, total = np.array(weights, dtype=float), 0.0
+    for row in rows:
+        total += stats.dirichlet_multinomial.logpmf(row, weights, int(sum(row)))
+        weights = weights + row
+    return total
+
+
+def poisson(pairs, shape, rate):
+    total = 0.0
+    for x, exposure in pairs:
+        total += stats.nbinom.logpmf(x, shape, rate / (rate + exposure))
+        shape, rate = shape + x, rate + exposure
+    return total
+
+
+def exponential(values, shape, rate):
+    total = 0.0
+    for x in values:
+        total += stats.lomax.logpdf(x, shape, scale=rate)
+        shape, rate = shape + 1, rate + x
+    return total
+
+
+def normal(pairs, mean, var):
+    x, noise = np.array(pairs).T
+    return stats.multivariate_normal.logpdf(x, np.full(len(x), mean), var + np.diag(noise))
+
+
+def normal_inverse_gamma(pairs, mean, kappa, shape, scale):
+    x, noise = np.array(pairs).T
+    spread = scale / shape * (1 / kappa + np.diag(noise))
+    return stats.multivariate_t.logpdf(x, np.full(len(x), mean), spread, df=2 * shape)
+
+
+def normal_inverse_wishart(rows, mean, kappa, df, scale):
+    total, size = 0.0, len(mean)
+    for row in rows:
+        freedom = df - size + 1
+        total += stats.multivariate_t.logpdf(row, mean, scale * (kappa + 1) / (kappa * freedom), df=freedom)
+        scale = scale + kappa / (kappa + 1) * np.outer(row - mean, row - mean)
+        mean, kappa, df = (kappa * mean + row) / (kappa + 1), kappa + 1, df + 1
+    return total
+
+
+def by_cell(entries, marginal):
+    """`entries` are pairs of a cell and an observation; missing ones are left out."""
+    cells = defaultdict(list)
+    for cell, observation in entries:
+        if not np.isnan(observation).any():
+            cells[cell].append(observation)
+    return sum(marginal(cell, observations) for cell, observations in cells.items())
