@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from bnpl.kernels.groups import integers, past_block
-from bnpl.kernels.interface import Partition, fresh_mark, random_below, shuffle
+from bnpl.kernels.groups import group_by, integers, past_block, refine
+from bnpl.kernels.interface import Partition, fresh_mark, random_below
 from bnpl.native.structs import Ints
 from bnpl.native.units import helper, unit
 
 _TRIES_FOR_A_START = 12
+_WHOLE_BLOCKS = 0.5
 _LINKS_FOLLOWED = (0, 1, 2, 1_000_000)
+_EVERYWHERE = 0.4
+_PARTITIONS_FOR_AN_AREA = 6
 
 
 @helper
@@ -57,21 +60,94 @@ def _grow(partition: Partition, first: int, second: int, item: int, enough: int,
     return region[:size]
 
 
+@helper
+def _changed_part(partition: Partition, first: int, second: int, region: Ints, least: int) -> Ints:
+    """The items that change block between the two, in groups of at least `least`.
+
+    A group that is the largest in both of its blocks counts as staying.
+    """
+    past, kept = partition.history.labels, 0
+    items, starts, count = group_by(partition, region, past[first])
+    count = refine(partition, items, starts, count, past[second])
+    largest = np.zeros((2, partition.history.starts.shape[1]), np.int32)
+    for marking in (True, False):
+        for group in range(count):
+            size = starts[group + 1] - starts[group]
+            one, other = past[first, items[starts[group]]], past[second, items[starts[group]]]
+            if marking:
+                largest[0, one], largest[1, other] = max(largest[0, one], size), max(largest[1, other], size)
+            elif least <= size < max(largest[0, one], largest[1, other]):
+                for item in items[starts[group] : starts[group + 1]]:
+                    region[kept] = item
+                    kept += 1
+    return region[:kept]
+
+
 @unit
-def draw_region(partition: Partition, first: int, second: int, rng: np.random.Generator) -> Ints:
-    """The region's items in random order; none if the two partitions seem to agree."""
-    enough = 2 + random_below(4, rng)
+def draw_area(partition: Partition, rng: np.random.Generator) -> Ints:
+    """Where to look: at all items, or at those that share a block with a random one in a few past partitions."""
+    if rng.random() < _EVERYWHERE:
+        return np.arange(partition.items, dtype=np.int32)
+    past, area, size = partition.history.labels, integers(partition.items), 0
+    centre, listed, mark = random_below(partition.items, rng), partition.marks[1], fresh_mark(partition)
+    for _ in range(_PARTITIONS_FOR_AN_AREA):
+        row = random_below(len(past), rng)
+        for item in past_block(partition, row, past[row, centre]):
+            if listed[item] != mark:
+                area[size], listed[item] = item, mark
+                size += 1
+    return area[:size]
+
+
+@unit
+def draw_region(partition: Partition, area: Ints, first: int, second: int, rng: np.random.Generator) -> Ints:
+    """A region that starts in the area; none if the two partitions seem to agree there."""
+    enough = 1 + random_below(5, rng)
     for _ in range(_TRIES_FOR_A_START):
-        item = random_below(partition.items, rng)
+        item = area[random_below(len(area), rng)]
         if _is_start(partition, first, second, item, enough):
-            region = _grow(
-                partition,
-                first,
-                second,
-                item,
-                enough,
-                _LINKS_FOLLOWED[random_below(len(_LINKS_FOLLOWED), rng)],
-            )
-            shuffle(region, rng)
-            return region
+            if len(area) == partition.items and rng.random() < 0.5:
+                region = area.copy()
+            else:
+                links = _LINKS_FOLLOWED[random_below(len(_LINKS_FOLLOWED), rng)]
+                region = _grow(partition, first, second, item, max(2, enough), links)
+            if rng.random() < _WHOLE_BLOCKS:
+                return region
+            return _changed_part(partition, first, second, region, 1 + random_below(enough, rng))
     return integers(0)
+
+
+@unit
+def distance(partition: Partition, region: Ints, past: int) -> float:
+    """The sum over the region of the Jaccard distance between an item's present block and its past one."""
+    labels, label, size = partition.history.labels[past], partition.label, partition.blocks.size
+    waiting, mark, shared = partition.marks[1], fresh_mark(partition), partition.scratch[0]
+    for item in region:
+        waiting[item] = mark
+    total = 0.0
+    for item in region:
+        if waiting[item] == mark:
+            own = past_block(partition, past, labels[item])
+            for member in own:
+                shared[label[member]] = 0
+            for member in own:
+                shared[label[member]] += 1
+            for member in own:
+                if waiting[member] == mark:
+                    both, waiting[member] = shared[label[member]], 0
+                    total += 1 - both / (len(own) + size[label[member]] - both)
+            partition.ledger.work += len(own)
+    return total
+
+
+@unit
+def ranked(partition: Partition, area: Ints, rows: Ints) -> Ints:
+    """Some past partitions, from the most to the least like the present one in the area."""
+    order, distances = integers(len(rows)), np.empty(len(rows))
+    for count, row in enumerate(rows):
+        found, place = distance(partition, area, row), count
+        while place and distances[place - 1] > found + 1e-9:
+            order[place], distances[place] = order[place - 1], distances[place - 1]
+            place -= 1
+        order[place], distances[place] = row, found
+    return order

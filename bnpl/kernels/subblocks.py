@@ -28,7 +28,7 @@ def subblocks(partition: Partition, rng: np.random.Generator) -> None:
         return
     everything = np.arange(partition.items, dtype=np.int32)
     items, starts, count = group_by(partition, everything, past[random_below(len(past), rng)])
-    for _ in range(random_below(_MOST_PARTITIONS, rng)):
+    for _ in range(1 + random_below(_MOST_PARTITIONS - 1, rng)):
         count = refine(partition, items, starts, count, past[random_below(len(past), rng)])
     piece = integers(partition.items)
     for group in range(count):

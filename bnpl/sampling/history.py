@@ -7,7 +7,7 @@ import numpy as np
 from bnpl.engine.build import Blueprint
 from bnpl.engine.state import History
 
-_MOST_STATES = 240
+_MOST_STATES = 900
 _MOST_LABELS = 2**23
 
 
@@ -24,8 +24,8 @@ class Pool:
 
     def with_states(self, of_chains: list[np.ndarray], of_scouts: list[np.ndarray]) -> "Pool":
         room = int(np.clip(_MOST_LABELS // max(1, self.of_chains.shape[1]), 6, _MOST_STATES))
-        chains = np.concatenate([self.of_chains, *of_chains])[-(room - room // 3) :]
-        return Pool(chains, np.concatenate([self.of_scouts, *of_scouts])[-(room // 3) :])
+        chains = np.concatenate([self.of_chains, *of_chains])[-(room - room // 5) :]
+        return Pool(chains, np.concatenate([self.of_scouts, *of_scouts])[-(room // 5) :])
 
     @property
     def states(self) -> np.ndarray:
@@ -37,11 +37,11 @@ def histories(blueprint: Blueprint, states: np.ndarray) -> dict[str, History]:
 
 
 def history(labels: np.ndarray) -> History:
-    # Kernels keep tables by label, so labels are made consecutive.
-    labels = np.array([np.unique(row, return_inverse=True)[1] for row in labels], np.int32).reshape(
-        labels.shape
-    )
+    if labels.max(initial=0) >= labels.shape[1]:
+        # Kernels keep tables by past label, with room for as many as there are items.
+        labels = np.array([np.unique(row, return_inverse=True)[1] for row in labels])
     blocks = labels.max(initial=0) + 1
-    sizes = np.array([np.bincount(row, minlength=blocks) for row in labels]).reshape(len(labels), blocks)
+    rows = blocks * np.arange(len(labels))[:, None]
+    sizes = np.bincount((rows + labels).ravel(), minlength=len(labels) * blocks).reshape(-1, blocks)
     starts = np.pad(sizes.cumsum(axis=1), ((0, 0), (1, 0)))
     return History(labels=labels, members=np.argsort(labels, axis=1, kind="stable"), starts=starts)

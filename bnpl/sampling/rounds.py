@@ -14,8 +14,8 @@ from bnpl.sampling.mixes import Move
 from bnpl.sampling.starts import random_start
 
 SCOUT_ITERATIONS = 50
-_STATES_POOLED = 4
-_GRAFTS = 20
+_STATES_POOLED = 16
+_GRAFTS = 40
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int)
         state, found = _scout(workspace, replace(task, state=state, seed=seed))
         scouted.append(found[-1:])
     started = time.perf_counter()
-    kept = next(count for count in range(_STATES_POOLED, 0, -1) if iterations % count == 0 or iterations > 20)
+    thin = max(min(iterations, 5), iterations // _STATES_POOLED)
     main = workspace.run(
-        state, task.steps(workspace), main_seed, kept, -(-iterations // kept), True, task.histories
+        state, task.steps(workspace), main_seed, iterations // thin, thin, True, task.histories
     )
     return WarmupRound(main, scouted, time.perf_counter() - started)
 

@@ -10,7 +10,8 @@ from bnpl.sampling.mixes import Move
 # An iteration costs as much as this many instantiated sweeps, but no less than the least work.
 _SWEEPS_PER_ITERATION = 8
 _LEAST_WORK = 8_000
-_MOST_TIMES = 50
+_MOST_TIMES = 200
+_MOST_GROWTH = 3
 _MEMORY = 0.8
 _SWEEPS = ("instantiated", "gibbs")
 
@@ -28,7 +29,8 @@ class Tuning:
         counts, times = _MEMORY * self.counts + new_counts, self.times.copy()
         for latent in dict.fromkeys(move.latent for move in moves if move.share):
             own = [number for number, move in enumerate(moves) if move.latent == latent]
-            times[own] = _times([moves[number] for number in own], counts[own])
+            # A kernel looks cheap while the history is still empty, so its times may only grow by steps.
+            times[own] = np.minimum(_times([moves[number] for number in own], counts[own]), _MOST_GROWTH * times[own])
         return Tuning(times, counts)
 
 
@@ -40,7 +42,7 @@ def _times(moves: list[Move], counts: np.ndarray) -> np.ndarray:
     # Among the moves of whole groups, work shifts towards those that are accepted most for their cost.
     grouped = np.array([name not in _SWEEPS for name in names])
     gain = np.sqrt((counts[:, ACCEPTED] + 0.5) / (counts[:, WORK] + 1))[grouped]
-    tilted = shares[grouped] * np.clip(gain / np.exp(np.log(gain).mean()), 0.5, 2)
+    tilted = shares[grouped] * np.clip(gain / np.exp(np.log(gain).mean()), 0.7, 1.4)
     shares[grouped] = tilted * shares[grouped].sum() / tilted.sum()
 
     sweep = min(cost[names.index("instantiated")], cost[names.index("gibbs")])
