@@ -1,15 +1,18 @@
 """A checked model, not yet bound to data."""
 
 import os
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from bnpl.binding.bound import bind
 from bnpl.checker import check
+from bnpl.checker.expressions import rank_name
 from bnpl.compiler import lower
 from bnpl.compiler.inline import settable_scalars
 from bnpl.compiler.plan import Plan
+from bnpl.data.arrays import as_dense
 from bnpl.data.files import NpzFile
 from bnpl.errors import BnplError, Source, suggest
 from bnpl.posterior import Posterior
@@ -41,6 +44,10 @@ class Model:
             raise BnplError(
                 f"cannot set '{name}': it {fault}; {suggest(str(name), settable, 'you can set ' + ', '.join(settable))}"
             )
+        for name, value in params.items():
+            rank, given = len(self._scope[name].type.shape), as_dense(name, value).ndim
+            if given > rank:
+                raise BnplError(f"'{name}' must be {rank_name(rank)}, not {rank_name(given)}")
         return lower(self.program, params)
 
     def bind(
@@ -63,7 +70,7 @@ def compile(source: str, name: str = "<model>") -> Model:
     """Parse and check a model's text."""
     if not isinstance(source, str):
         raise BnplError(f"compile takes a model's text, not a {type(source).__name__}; use load for a file")
-    return Model(Source(name, source))
+    return Model(Source(name, textwrap.dedent(source)))
 
 
 def load(model: str | os.PathLike[str]) -> Model:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bnpl.binding.bound import BoundModel
+from bnpl.binding.scale import scale_notes
 from bnpl.engine.build import Blueprint
 from bnpl.errors import Source
 from bnpl.results.record import KernelCounts, Record
@@ -36,8 +37,8 @@ class Posterior:
 
     @property
     def notes(self) -> list[str]:
-        """What was assumed or left out in reading the data."""
-        return self.bound.inputs.notes
+        """What was assumed or left out in reading the data, and priors that seem to be on the wrong scale."""
+        return self.bound.inputs.notes + scale_notes(self.bound)
 
     @cached_property
     def _density(self) -> "LogDensity":

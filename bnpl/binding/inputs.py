@@ -13,7 +13,7 @@ from bnpl.data.edges import from_edges, symmetrise
 from bnpl.distributions import DISTRIBUTIONS
 from bnpl.domains import BINARY, COUNT
 from bnpl.errors import BnplError, ModelError, plural, suggest
-from bnpl.syntax.tree import Data, Name, Param
+from bnpl.syntax.tree import Data, Name, Number, Param
 
 
 @dataclass
@@ -49,10 +49,14 @@ def bind_inputs(plan: Plan, data: Mapping[str, Any], params: Mapping[str, Any]) 
 
 
 def _bind_param(statement: Param, inputs: Inputs) -> None:
-    if statement.name in inputs.settings:
-        inputs.values[statement.name] = inputs.settings[statement.name]
+    setting = inputs.settings.get(statement.name)
+    if setting is not None and isinstance(statement.value, Number):
+        inputs.values[statement.name] = setting
         return
     value = np.array(evaluate(statement.value, Grid(inputs.values))[0], dtype=float)
+    if setting is not None:
+        # One number will do for a whole vector, and a vector of another length for a list.
+        value = setting if setting.ndim == value.ndim else np.broadcast_to(setting, (*value.shape[: value.ndim - setting.ndim], *setting.shape))
     if not np.isfinite(value).all():
         bad = np.argwhere(~np.isfinite(value))[0]
         column = f" in column {bad[-1]}" if len(bad) else ""

@@ -141,6 +141,9 @@ class _Checker:
 
     def draw(self, statement: Draw) -> None:
         inner = with_ranges(statement.ranges, self.scope)
+        for index in statement.target.indices:
+            if isinstance(index, Name) and index.name not in inner:
+                raise ModelError(index.span, f"the index '{index.name}' has no range", f"add 'for {index.name} in ...'")
         law = check_law(statement.law, inner, statement.target.name)
         if len(statement.targets) != len(law.draws):
             raise ModelError(
@@ -223,10 +226,6 @@ class _Checker:
         whole = _is_whole(target, statement.ranges)
         if not whole:
             for index in target.indices:
-                if isinstance(index, Name) and index.name not in inner:
-                    raise ModelError(
-                        index.span, f"the index '{index.name}' has no range", f"add 'for {index.name} in ...'"
-                    )
                 type_of(index, inner)
         in_parts = not whole or any(each.low is not None for each in statement.ranges)
         if in_parts and target.name in self.scope and self.scope[target.name].role == "number":

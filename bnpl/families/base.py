@@ -96,6 +96,8 @@ class Family:
     dimension: Callable[..., Array] | None = None
     # Values are measured from their mean, which reaches `pack` as `centre`.
     centred: bool = False
+    # (**prior arguments) -> the prior mean and a typical deviation of the location, to warn when data are far off
+    prior_location: Callable[..., tuple[Array, Array]] | None = None
     imputation: Imputation | None = None
     # The time of one log marginal for each three statistics, where that of the Beta family is 1.
     cost: int = 3

@@ -46,6 +46,7 @@ FAMILY = Family(
     ),
     width=4,
     centred=True,
+    prior_location=lambda mean, var: (mean, var**0.5),
     pack=pack,
     log_marginal=log_marginal,
     draw=draw,

@@ -52,6 +52,7 @@ FAMILY = Family(
     ),
     width=4,
     centred=True,
+    prior_location=lambda mean, var, shape, scale: (mean, (var * scale / shape) ** 0.5),
     pack=pack,
     log_marginal=log_marginal,
     draw=draw,

@@ -99,12 +99,15 @@ def _unexpected(source: Source, token: lark.Token, accepted: set[str]) -> ModelE
     span = _span(source, token)
     found = "end of line" if token.type in ("_NEWLINE", "$END") else f"'{token}'"
     line = source.text[source.text.rfind("\n", 0, span.start) + 1 : span.start]
-    if habit := _HABITS.get(source.text[span.start - 1 : span.end]):
+    pairs = source.text[span.start - 1 : span.end], source.text[span.start : span.end + 1]
+    if habit := _HABITS.get(pairs[0]) or _HABITS.get(pairs[1]):
         remedy = habit
     elif token == "for" and not line:
         remedy = "ranges follow their statement; indent this line to continue the one above"
     elif token in _KEYWORDS and "NAME" in accepted:
         remedy = f"'{token}' is a keyword; choose another name"
+    elif "GIVEN" in accepted and token.type in _OPERATORS:
+        remedy = "'~' takes one distribution; scale or shift its parameters, or name an expression with '='"
     elif line.isspace():
         remedy = "an indented line continues the statement above; remove the indent to start a new one"
     elif {"NAME", "NUMBER", "LSQB"} <= accepted:

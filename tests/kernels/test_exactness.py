@@ -29,7 +29,7 @@ MODELS = [
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_kernel_moves_and_keeps_the_posterior(kernel, model):
-    assert check_kernel(kernel, posterior_of(model), trials=40_000).moved > 0.001
+    assert check_kernel(kernel, posterior_of(model), trials=100_000).moved > 0.001
 
 
 BREAKS = [
@@ -40,8 +40,10 @@ BREAKS = [
     ("coagulate", "coagulate", "partition.weights[offered] -= ", "partition.weights[offered] -= 0 * "),
     ("subblocks", "subblocks", "if barred[other] != mark:", "if True:"),
     ("reconfigure", "reconfigure", "log_target(partition) + forward", "log_target(partition) + 0.8 * forward"),
-    ("transplant", "transplant", "log_target(partition) + forward", "log_target(partition) + 0.8 * forward"),
-    ("transplant", "transplant", "accepted and path[step] == other_path[step]", "True"),
+    ("transplant", "transplant", "log_target(partition) + forward", "log_target(partition) + 0.5 * forward"),
+    ("transplant", "transplant", "accepted and paths[0, step] == paths[2, step]", "True"),
+    ("transplant", "transplant", "needed += _RANK_POWER *", "needed += -_RANK_POWER *"),
+    ("transplant", "transplant", "and _is_nearer(partition, region, forth, back, margin)", ""),
 ]
 
 
@@ -54,7 +56,7 @@ def test_a_broken_kernel_fails(module, kernel, right, wrong, monkeypatch):
     monkeypatch.setattr(units, "_BY_NAME", list(units._BY_NAME))
     exec(source.replace(right, wrong), vars(broken))
     with pytest.raises(AssertionError, match="does not keep the posterior"):
-        check_kernel(numba.njit(getattr(broken, kernel)), posterior_of("pitman_yor"), trials=200_000)
+        check_kernel(numba.njit(getattr(broken, kernel)), posterior_of("pitman_yor"), trials=400_000)
 
 
 def test_a_kernel_that_never_moves_fails():

@@ -1,0 +1,94 @@
+"""A wrong collapse is the worst fault: near misses must be refused or sampled, and disguises seen through."""
+
+import numpy as np
+import oracle
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bnpl
+
+HEAD = "data x[N]\ndata y[N]\nz ~ CRP(N, 1)\n"
+MEAN = "m[k] ~ Normal(0, 1) for k in z\n"
+VARIANCE = "v[k] ~ InvGamma(2, 1) for k in z\n"
+JOINT = VARIANCE + "m[k] ~ Normal(0, var = v[k]) for k in z\n"
+RATE = "r[k] ~ Gamma(1, 1) for k in z\n"
+CHANCE = "p[k] ~ Beta(1, 1) for k in z\n"
+
+
+@pytest.mark.parametrize(
+    ("priors", "likelihood"),
+    [
+        (MEAN, "Normal(2 * m[z[i]], 1)"),
+        (MEAN, "Normal(m[z[i]] + 1, 1)"),
+        (MEAN, "Normal(-m[z[i]], 1)"),
+        (MEAN, "Normal(m[z[i]], exp(m[z[i]]))"),
+        (MEAN, "Normal(m[z[i]] * m[z[0]], 1)"),
+        (MEAN, "Bernoulli(logit = m[z[i]])"),
+        (MEAN + "y[i] ~ Laplace(m[z[i]], 1) for i in N\n", "Normal(m[z[i]], 1)"),
+        (MEAN + "s ~ Normal(m[z[0]], 1)\ny[i] ~ Normal(s, 1) for i in N\n", "Normal(m[z[i]], 1)"),
+        (MEAN + "s ~ Gamma(1, 1)\n", "Normal(m[z[i]], sqrt(s + y[i]))"),
+        (MEAN + "s ~ Gamma(1, 1)\ny[i] ~ Normal(m[z[i]], 1) for i in N\n", "Normal(m[z[i]], s)"),
+        (MEAN + VARIANCE, "Normal(m[z[i]], var = v[z[i]])"),
+        (JOINT, "Normal(m[z[i]], v[z[i]])"),
+        (JOINT, "Normal(m[z[i]], precision = v[z[i]])"),
+        (JOINT, "Normal(m[z[i]], var = v[z[i]] + 1)"),
+        (JOINT, "Normal(m[z[i]], var = v[z[0]])"),
+        (JOINT, "Normal(m[z[i]], 1)"),
+        (JOINT.replace("InvGamma", "Gamma"), "Normal(m[z[i]], var = v[z[i]])"),
+        (JOINT.replace("var = v[k]", "v[k]"), "Normal(m[z[i]], var = v[z[i]])"),
+        (JOINT.replace("Normal(0,", "Normal(v[k],"), "Normal(m[z[i]], var = v[z[i]])"),
+        (RATE, "Poisson(r[z[i]] + 1)"),
+        (RATE, "Poisson(r[z[i]] * r[z[i]])"),
+        (RATE, "Exponential(1 / r[z[i]])"),
+        (RATE + RATE.replace("r[", "q["), "Poisson(r[z[i]] * q[z[i]])"),
+        (CHANCE, "Bernoulli(p[z[i]] / 2)"),
+        (CHANCE, "Bernoulli(1 - p[z[i]])"),
+        (CHANCE, "Poisson(p[z[i]])"),
+    ],
+)
+def test_near_misses_are_not_collapsed(priors, likelihood):
+    with pytest.raises(bnpl.ModelError, match=r"cannot sample .* yet[\s\S]*because"):
+        bnpl.compile(f"{HEAD}{priors}x[i] ~ {likelihood} for i in N").plan({})
+
+
+def test_a_scalar_that_is_not_conjugate_is_sampled_and_the_reason_given():
+    plan = bnpl.compile("data x[N]\np ~ Beta(1, 1)\nx[i] ~ Bernoulli(p / 2) for i in N").plan({})
+    assert not plan.collapsed
+    assert plan.not_collapsed == {"p": "the p of the Bernoulli on line 3 scales 'p'"}
+
+
+def spellings(variance):
+    """Ways to say that a normal has the variance `c * variance`."""
+    forms = ["var = {c} * {v}", "sqrt({v} * {c})", "precision = 1 / ({c} * {v})", "sd = {c} ^ 0.5 / {v} ^ -0.5"]
+    return st.tuples(st.sampled_from(forms), st.sampled_from([0.25, 1, 3])).map(
+        lambda pair: (pair[0].format(c=pair[1], v=variance), pair[1])
+    )
+
+
+@settings(derandomize=True, deadline=None, max_examples=25, database=None)
+@given(st.booleans(), spellings("w[b]"), spellings("w[z[i]]"))
+def test_every_spelling_of_a_normal_inverse_gamma_is_one_model(by_precision, prior, likelihood):
+    x, labels = np.array([0.3, -1, 2]), [0, 1, 0]
+    model = bnpl.compile(f"""
+        data x[N]
+        z ~ CRP(N, 1)
+        v[k] ~ {"Gamma" if by_precision else "InvGamma"}(2, 0.7) for k in z
+        w[k] = {"1 / v[k]" if by_precision else "v[k]"} for k in z
+        m[b] ~ Normal(1, {prior[0]}) for b in z
+        x[i] ~ Normal(m[z[i]], {likelihood[0]}) for i in N
+    """)
+    entries = zip(labels, zip(x, [likelihood[1]] * 3))
+    expected = oracle.crp(labels, 1) + oracle.by_cell(entries, lambda _, own: oracle.normal_inverse_gamma(own, 1, 1 / prior[1], 2, 0.7))
+    assert float(model.bind({"x": x}).log_density({"z": labels})) == pytest.approx(expected)
+
+
+def test_a_definition_does_not_capture_an_index():
+    model = bnpl.compile("""
+        data w[N, N]
+        data x[N]
+        total[i] = sum(w[i, j] for j in N) for i in N
+        x[j] ~ Normal(total[j] - mean(total), 1) for j in N
+    """)
+    posterior = model.bind({"w": [[1, 2], [3, 4]], "x": [-2, 2]})
+    assert float(posterior.log_density({})) == pytest.approx(-np.log(2 * np.pi))

@@ -1,0 +1,29 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bnpl import cli
+
+KARATE = Path(__file__).parent.parent / "tutorials" / "data" / "karate.npz"
+
+
+@pytest.fixture
+def karate():
+    return KARATE
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Run `bnpl ...` in this process and an empty folder; give its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["bnpl", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        printed = capsys.readouterr()
+        return subprocess.CompletedProcess(arguments, stop.value.code or 0, printed.out, printed.err)
+
+    return run

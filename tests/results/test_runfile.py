@@ -1,0 +1,88 @@
+import warnings
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import bnpl
+from bnpl.results import runfile
+from bnpl.results.diagnostics import mixing, variation_of_information
+
+SHORT = {"chains": 2, "warmup": 60, "draws": 20, "seed": 1, "progress": False}
+
+
+@pytest.fixture
+def run(karate):
+    return bnpl.load("irm").bind(karate, {"a": 0.5}).sample(**SHORT)
+
+
+def test_a_saved_run_opens_whole(run, tmp_path):
+    run.save(tmp_path / "run.nc")
+    opened = bnpl.open_run(tmp_path / "run.nc")
+    assert opened.summary() == run.summary()
+    for name, value in vars(run.record).items():
+        again = getattr(opened.record, name)
+        np.testing.assert_equal(*([vars(each["A"]) for each in (again, value)] if name == "data" else (again, value)))
+    again = bnpl.compile(opened.record.model_text).bind(opened.record.data, opened.record.settings)
+    np.testing.assert_array_equal(again.sample(chains=2, rounds=opened.rounds, seed=opened.seed, progress=False)["z"], run["z"])
+
+
+def test_arviz_reads_it(tmp_path):
+    x = [[1, 2], [2, np.nan], [0, 5]]
+    run = bnpl.load("gaussian_mixture").bind({"x": x, "names": ["Ærø", "b", ""]}).sample(**SHORT)
+    run.save(tmp_path / "run.nc")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import arviz
+
+        data = arviz.from_netcdf(tmp_path / "run.nc")
+        assert arviz.summary(data, var_names=["alpha"]).shape[0] == 1
+    np.testing.assert_array_equal(data.posterior["z"], run["z"])
+    np.testing.assert_array_equal(data.sample_stats["lp"], run["lp"])
+    assert bnpl.open_run(tmp_path / "run.nc").record.names.tolist() == ["Ærø", "b", ""]
+
+
+def test_a_file_of_format_1_still_opens():
+    run = bnpl.open_run(Path(__file__).with_name("format_1.nc"))
+    assert run["z"].shape == (2, 20, 34)
+    assert run.summary().seed == 1
+    posterior = bnpl.compile(run.record.model_text).bind(run.record.data, run.record.settings)
+    assert float(posterior.log_density({name: run[name][1, -1] for name in ("z", "alpha")})) == pytest.approx(run["lp"][1, -1])
+
+
+def test_a_later_format_and_a_cut_file_are_refused(run, tmp_path):
+    path = tmp_path / "run.nc"
+    run.save(path)
+    whole = path.read_bytes()
+    with h5py.File(path, "r+") as file:
+        file.attrs["bnpl_format"] = 99
+    with pytest.raises(bnpl.BnplError, match="upgrade bnpl"):
+        bnpl.open_run(path)
+    path.write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(bnpl.BnplError, match="damaged"):
+        bnpl.open_run(path)
+
+
+def test_a_failed_save_leaves_the_old_file(run, tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "run.nc").write_bytes(b"old")
+    monkeypatch.setattr(runfile.os, "fsync", full_disk)
+    with pytest.raises(bnpl.BnplError, match="No space left"):
+        run.save(tmp_path / "run.nc")
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("run.nc", b"old")]
+
+
+def test_mixing_tells_stuck_chains_from_rounding_error():
+    noise = np.random.default_rng(0).normal(size=(4, 500))
+    assert mixing(noise).rhat < 1.01
+    assert mixing(-1000 + 1e-12 * noise.cumsum(axis=1)).rhat is None
+    assert mixing(np.repeat([[2.0], [2.0], [3.0], [3.0]], 500, axis=1)).rhat > 2
+    assert mixing(np.where(noise > 2, -1001, -1000 + 1e-12 * np.arange(4)[:, None])).rhat < 1.01
+
+
+def test_variation_of_information():
+    first, second = np.array([[0, 0, 1, 1], [0, 0, 1, 1], [0, 0, 0, 0]]), np.array([[1, 1, 0, 0], [0, 1, 0, 1], [0, 1, 2, 3]])
+    np.testing.assert_allclose(variation_of_information(first, second), [0, 2 * np.log(2), np.log(4)], atol=1e-12)
