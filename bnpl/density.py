@@ -42,11 +42,14 @@ class LogDensity:
     def __call__(self, state: Mapping[str, Any], max_blocks: int | None = None) -> jax.Array:
         self._check(state)
         traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(dict(state)))
-        precision = jax.dtypes.canonicalize_dtype(float) if traced else np.float64
         labels = {name: _array(state[name]) for name in self.model.partitions}
         numbers = {name: _array(state[name], float) for name in state if name not in labels}
         capacities = tuple(self._capacity(name, labels[name], max_blocks) for name in labels)
-        return _in_64_bits(partial(self._compiled(capacities), self.entries), precision, numbers, labels)
+        function = partial(self._compiled(capacities), self.entries)
+        if traced:
+            return _in_64_bits(function, numbers, labels)
+        with jax.enable_x64(True):
+            return function(numbers, labels)
 
     def _check(self, state: Mapping[str, Any]) -> None:
         latents = f"the latents are {', '.join(self.shapes)}"
@@ -87,8 +90,10 @@ def _array(value: Any, dtype: Any = None) -> Array:
     return np.array(value, dtype)
 
 
-def _in_64_bits(function: Callable[..., jax.Array], precision: Any, numbers: Any, labels: Any) -> jax.Array:
+def _in_64_bits(function: Callable[..., jax.Array], numbers: Any, labels: Any) -> jax.Array:
     """JAX's 64-bit context ends before a caller's `grad` runs backwards, so the gradient is taken inside it."""
+
+    precision = jax.dtypes.canonicalize_dtype(float)
 
     def widened(numbers: Any, labels: Any) -> jax.Array:
         return function(jax.tree.map(lambda each: jnp.asarray(each, jnp.float64), numbers), labels).astype(
@@ -216,7 +221,7 @@ def _log_marginal(table: BoundTable, stats: Array, priors: Array, rows: np.ndarr
         return 0.0
     occupied = stats[:, 0] > 0.25
     # An empty cell borrows an occupied one's statistics, so that no 0 / 0 reaches the gradient.
-    chosen = jnp.where(occupied, jnp.arange(len(stats)), occupied.argmax())
+    chosen = jnp.where(occupied, jnp.arange(len(stats)), (occupied * jnp.arange(len(stats))).max())
     safe = jnp.where(occupied.any(), stats[chosen], 1.0)
     scores = jax.vmap(table.family.log_marginal, (0, 0, None))(safe, priors[jnp.asarray(rows)[chosen]], None)
     return jnp.where(occupied, scores, 0.0).sum()

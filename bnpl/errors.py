@@ -66,7 +66,7 @@ class AuditError(BnplError):
 def suggest(word: str, known: Iterable[str], otherwise: str) -> str:
     """A remedy that names the closest known word, if one is close."""
     by_case = {name.lower(): name for name in sorted(known)}
-    close = difflib.get_close_matches(word.lower(), by_case, n=1, cutoff=0.7)
+    close = difflib.get_close_matches(word.lower(), by_case, n=1, cutoff=0.65)
     return f"did you mean '{by_case[close[0]]}'?" if close else otherwise
 
 

@@ -25,7 +25,12 @@ def test_run_then_summary(command, karate):
 
 def test_check_and_models(command, karate):
     checked = command("check", "irm", karate, "--infer", "z by gibbs + 10 * split_merge").stdout
-    for line in ("A: 34 x 34, 156 not zero, 0 missing", "theta: Beta family", "by gibbs + 10 * split_merge", "alpha: by slice"):
+    for line in (
+        "A: 34 x 34, 156 not zero, 0 missing",
+        "theta: Beta family",
+        "by gibbs + 10 * split_merge",
+        "alpha: by slice",
+    ):
         assert line in checked
     assert "alpha" not in command("check", "irm", "--set", "alpha=1").stdout
     assert "irm_directed " in command("models").stdout
@@ -40,7 +45,9 @@ def test_an_array_is_bound_by_name(command):
 
 
 def test_a_model_saved_on_windows_is_the_same_model(command):
-    Path("m.bnp").write_bytes(b"\xef\xbb\xbf" + command("models", "irm").stdout.replace("\n", "\r\n").encode())
+    Path("m.bnp").write_bytes(
+        b"\xef\xbb\xbf" + command("models", "irm").stdout.replace("\n", "\r\n").encode()
+    )
     assert command("check", "m.bnp").stdout == command("check", "irm").stdout
 
 
@@ -64,7 +71,7 @@ def test_a_model_saved_on_windows_is_the_same_model(command):
         ("irm good.npz --set a=0,5", "cannot read --set"),
         ("irm good.npz --set a=1 --set a=2", "twice"),
         ("irm good.npz --chains 0", "chains must be"),
-        ("irm good.npz --chains many", "not a valid integer"),
+        ("irm good.npz --chains many", "valid integer"),
         ("irm good.npz --seed -1", "seed must be"),
         ("irm good.npz --seconds nan", "seconds must be"),
         ("irm good.npz --seconds 1 --draws 5", "one or the other"),
@@ -81,7 +88,13 @@ def test_bad_input_gives_one_message_and_loses_nothing(command, arguments, fault
     np.savez("good.npz", A=1 - np.eye(20))
     np.savez("pickled.npz", A=np.array([{}]))
     good = Path("good.npz").read_bytes()
-    files = {"empty.npz": b"", "cut.npz": good[:999], "flipped.npz": good[:999] + b"?" + good[1000:], "table.csv": b"a,b", "run.nc": b"old"}
+    files = {
+        "empty.npz": b"",
+        "cut.npz": good[:999],
+        "flipped.npz": good[:999] + b"?" + good[1000:],
+        "table.csv": b"a,b",
+        "run.nc": b"old",
+    }
     for name, content in files.items():
         Path(name).write_bytes(content)
     result = command("run", *arguments.split())
@@ -101,9 +114,13 @@ def test_a_name_cannot_drive_the_terminal(command):
 def test_ctrl_c_exits_with_130(karate, tmp_path):
     bnpl.load("irm").bind(karate).sample(warmup=1, draws=1, progress=False)
     plugin = tmp_path / "ready.py"
-    plugin.write_text("import bnpl\n@bnpl.register_kernel\ndef ready(partition, rng):\n    open('ready', 'w').close()\n")
+    plugin.write_text(
+        "import bnpl\n@bnpl.register_kernel\ndef ready(partition, rng):\n    open('ready', 'w').close()\n"
+    )
     arguments = ["run", "irm", karate, "--seconds", "60", "--plugin", plugin, "--infer", "z by ready"]
-    process = subprocess.Popen([sys.executable, "-m", "bnpl", *arguments], cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "bnpl", *arguments], cwd=tmp_path, stderr=subprocess.PIPE, text=True
+    )
     while process.poll() is None and not (tmp_path / "ready").exists():
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)

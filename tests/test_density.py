@@ -75,7 +75,11 @@ def test_an_impossible_value_has_density_zero(irm):
 
 @pytest.mark.parametrize(
     ("state", "fault"),
-    [({"z": Z}, "needs a value for 'alpha'"), ({"z": Z[:3], "alpha": 1}, r"shape \(5,\)"), ({"theta": 1}, "not sampled")],
+    [
+        ({"z": Z}, "needs a value for 'alpha'"),
+        ({"z": Z[:3], "alpha": 1}, r"shape \(5,\)"),
+        ({"theta": 1}, "not sampled"),
+    ],
 )
 def test_a_wrong_state_is_named(irm, state, fault):
     with pytest.raises(bnpl.BnplError, match=fault):
@@ -105,11 +109,15 @@ PEERS = {
 
 @pytest.mark.parametrize("law", PEERS)
 def test_densities_are_scipys(law):
-    assert {each.partition("(")[0] for each in PEERS} == {name for name, each in DISTRIBUTIONS.items() if each.log_density}
+    assert {each.partition("(")[0] for each in PEERS} == {
+        name for name, each in DISTRIBUTIONS.items() if each.log_density
+    }
     peer = PEERS[law]
     x = peer.rvs(size=6, random_state=1)
     posterior = bnpl.compile(f"data x[N{', V' * (x.ndim - 1)}]\nx[i] ~ {law} for i in N").bind({"x": x})
-    assert float(posterior.log_density({})) == pytest.approx((getattr(peer, "logpdf", None) or peer.logpmf)(x).sum())
+    assert float(posterior.log_density({})) == pytest.approx(
+        (getattr(peer, "logpdf", None) or peer.logpmf)(x).sum()
+    )
 
 
 def test_using_bnpl_changes_no_global_setting():

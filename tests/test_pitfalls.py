@@ -69,7 +69,9 @@ def test_an_offset_of_billions_changes_nothing():
 
 
 def test_a_prior_far_from_the_data_gets_a_note():
-    model = bnpl.compile("data x[N]\nz ~ CRP(N, 1)\nm[k] ~ Normal(0, 1) for k in z\nx[i] ~ Normal(m[z[i]], 1) for i in N")
+    model = bnpl.compile(
+        "data x[N]\nz ~ CRP(N, 1)\nm[k] ~ Normal(0, 1) for k in z\nx[i] ~ Normal(m[z[i]], 1) for i in N"
+    )
     (note,) = model.bind({"x": two_clusters(1000, 1000, 1)}).notes
     assert "prior of 'm'" in note
     assert not model.bind({"x": two_clusters(-2, 4, 1)}).notes
@@ -77,8 +79,14 @@ def test_a_prior_far_from_the_data_gets_a_note():
 
 
 def test_clear_clusters_raise_no_alarm_and_the_best_draw_is_shown():
-    model = bnpl.compile("data x[N]\nz ~ CRP(N, 1e-9)\nm[k] ~ Normal(0, 50) for k in z\nx[i] ~ Normal(m[z[i]], 1) for i in N")
-    summary = model.bind({"x": two_clusters(-30, 60, 1)}).sample(seed=1, warmup=100, draws=200, progress=False).summary()
+    model = bnpl.compile(
+        "data x[N]\nz ~ CRP(N, 1e-9)\nm[k] ~ Normal(0, 50) for k in z\nx[i] ~ Normal(m[z[i]], 1) for i in N"
+    )
+    summary = (
+        model.bind({"x": two_clusters(-30, 60, 1)})
+        .sample(seed=1, warmup=100, draws=200, progress=False)
+        .summary()
+    )
     assert summary.converged
     assert [each.rhat for each in summary.quantities] == [None, None]
     assert [len(block) for block in summary.structures[0].best_draw.values()] == [20, 20]
@@ -89,7 +97,9 @@ def test_a_large_sparse_graph_is_never_made_dense():
     bnpl.load("irm").bind({"A": 1 - np.eye(3)}).sample(**SHORT).summary()
     tracemalloc.start()
     posterior = bnpl.load("irm").bind({"edges": edges, "n": 100_000})
-    run = posterior.sample(chains=2, warmup=0, draws=8, seed=1, infer={"z": "0.2 * instantiated"}, progress=False)
+    run = posterior.sample(
+        chains=2, warmup=0, draws=8, seed=1, infer={"z": "0.2 * instantiated"}, progress=False
+    )
     assert not run.summary().converged
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -56,7 +56,11 @@ def _bind_param(statement: Param, inputs: Inputs) -> None:
     value = np.array(evaluate(statement.value, Grid(inputs.values))[0], dtype=float)
     if setting is not None:
         # One number will do for a whole vector, and a vector of another length for a list.
-        value = setting if setting.ndim == value.ndim else np.broadcast_to(setting, (*value.shape[: value.ndim - setting.ndim], *setting.shape))
+        value = (
+            setting
+            if setting.ndim == value.ndim
+            else np.broadcast_to(setting, (*value.shape[: value.ndim - setting.ndim], *setting.shape))
+        )
     if not np.isfinite(value).all():
         bad = np.argwhere(~np.isfinite(value))[0]
         column = f" in column {bad[-1]}" if len(bad) else ""

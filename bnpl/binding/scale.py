@@ -15,7 +15,9 @@ def scale_notes(model: BoundModel) -> list[str]:
         plan, points = table.layout.table, table.layout.prior_points(Grid(model.inputs.values))
         if not table.family.prior_location or mentions(*plan.arguments.values()) & model.scalars.keys():
             continue
-        mean, spread = table.family.prior_location(**{key: evaluate(value, points) for key, value in plan.arguments.items()})
+        mean, spread = table.family.prior_location(
+            **{key: evaluate(value, points) for key, value in plan.arguments.items()}
+        )
         centre, mean, spread = np.broadcast_arrays(table.centre, mean, spread)
         # Cells with no data have their centre at zero.
         distance = np.where(centre == 0, 0, np.abs(centre - mean) / spread).ravel()

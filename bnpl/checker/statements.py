@@ -143,7 +143,9 @@ class _Checker:
         inner = with_ranges(statement.ranges, self.scope)
         for index in statement.target.indices:
             if isinstance(index, Name) and index.name not in inner:
-                raise ModelError(index.span, f"the index '{index.name}' has no range", f"add 'for {index.name} in ...'")
+                raise ModelError(
+                    index.span, f"the index '{index.name}' has no range", f"add 'for {index.name} in ...'"
+                )
         law = check_law(statement.law, inner, statement.target.name)
         if len(statement.targets) != len(law.draws):
             raise ModelError(

@@ -100,7 +100,12 @@ class Blueprint:
         label = _ints(self.items)
         blocks = {
             name: Blocks(
-                count=0, order=_ints(count - 1), position=_ints(count), size=_ints(count), changed_at=_longs(count), number=number
+                count=0,
+                order=_ints(count - 1),
+                position=_ints(count),
+                size=_ints(count),
+                changed_at=_longs(count),
+                number=number,
             )
             for number, (name, count) in enumerate(slots.items())
         }

@@ -11,13 +11,15 @@ from bnpl.engine.state import ADDRESS, ALWAYS, BLANK, CHANGED, CLASH, KEY, STRID
 from bnpl.families import Family
 from bnpl.native.intrinsics import local_floats, place
 from bnpl.native.structs import Floats, Ints
-from bnpl.native.units import Unit, by_address, helper, inline
+from bnpl.native.units import Unit, by_address, helper, inline, specialised
 
 _FEW_CANDIDATES = 8
 
 
 @by_address
-def weigh_pieces(address: int, table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool) -> None:
+def weigh_pieces(
+    address: int, table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool
+) -> None:
     """Add to each weight what the table's score would gain with the hand in that slot.
 
     `everywhere` says that the slots include all occupied ones, so that the gains of blank pieces can be kept.
@@ -51,8 +53,6 @@ class FamilyUnits(NamedTuple):
     rescore: Unit
     draw: Unit
     update_gaps: Unit | None
-
-
 
 
 @helper
@@ -98,14 +98,20 @@ def family_units(family: Family) -> FamilyUnits:
     # A width that is known here lets the compiler unroll the loops over statistics.
     fixed_width = family.width if isinstance(family.width, int) else 0
 
-    @_jitable
+    def own_helper(function: Callable[..., Any]) -> Callable[..., Any]:
+        return _jitable(specialised(function, family.log_marginal))
+
+    @own_helper
     def add_gains(table: Table, piece: int, slots: Ints, count: int, gains: Floats) -> None:
         """What one piece alone would gain in each slot but the one that it clashes in."""
         stats, score, lookup, prior_of = table.stats, table.score, table.lookup, table.prior_of
         priors, memo, places = table.priors, table.memo, table.piece_places[piece]
         address, stride, clash, key = places[ADDRESS], places[STRIDE], places[CLASH], places[KEY]
         width = fixed_width or stats.shape[1]
-        own, summed = local_floats(fixed_width, table.piece_stats[piece]), local_floats(fixed_width, table.summed)
+        own, summed = (
+            local_floats(fixed_width, table.piece_stats[piece]),
+            local_floats(fixed_width, table.summed),
+        )
         for column in range(fixed_width):
             own[column] = table.piece_stats[piece, column]
         for candidate in range(count):
@@ -118,7 +124,7 @@ def family_units(family: Family) -> FamilyUnits:
                 gains[candidate] += log_marginal(summed, priors[prior], memo[prior]) - score[row]
         table.ledger.work += (count + 3) * table.cost
 
-    @_jitable
+    @own_helper
     def gain_of_clashing(table: Table, slot: int) -> float:
         """Pieces that may share a cell in this slot are summed before they are scored."""
         places, merged_stats, merged_at = table.piece_places, table.merged_stats, table.merged_at
@@ -141,10 +147,14 @@ def family_units(family: Family) -> FamilyUnits:
         for entry in range(merged):
             row = place(table.merged_rows[entry])
             merged_at[row], prior = -1, place(table.prior_of[row])
-            gain += log_marginal(merged_stats[entry], table.priors[prior], table.memo[prior]) - table.score[row]
+            gain += (
+                log_marginal(merged_stats[entry], table.priors[prior], table.memo[prior]) - table.score[row]
+            )
         return gain
 
-    def weigh(table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool) -> None:
+    def weigh(
+        table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool
+    ) -> None:
         places, clashes = table.piece_places, False
         remember = everywhere and len(table.blank_since) > 0 and count > _FEW_CANDIDATES
         recent = _list_stale(table, blocks, slots, count, table.last_weighed, 0) if remember else 0
@@ -152,7 +162,11 @@ def family_units(family: Family) -> FamilyUnits:
             clash, blank = places[piece, CLASH], places[piece, BLANK]
             if clash:
                 head = max(clash, 0)
-                table.next_clashing[piece], table.first_clashing[head], clashes = table.first_clashing[head], piece, True
+                table.next_clashing[piece], table.first_clashing[head], clashes = (
+                    table.first_clashing[head],
+                    piece,
+                    True,
+                )
             if clash == ALWAYS:
                 continue
             if not remember or blank < 0:
@@ -222,13 +236,11 @@ def family_units(family: Family) -> FamilyUnits:
         draw_parameters(table.stats[row], table.priors[table.prior_of[row]], rng, table.natural[row])
 
     functions = (weigh, shift, rescore, draw, _gap_updater(family, log_marginal))
-    return FamilyUnits(*(function and _unit_of(family, function) for function in functions))  # type: ignore[arg-type]
-
-
-def _unit_of(family: Family, function: Callable[..., Any]) -> Unit:
-    # Compiled functions of one name and signature would silently share their code.
-    function.__qualname__ = f"{function.__name__}_{family.log_marginal.__module__.rpartition('.')[2]}"
-    return Unit(function, source=family.log_marginal)
+    units: list[Any] = [
+        each and Unit(specialised(each, family.log_marginal), source=family.log_marginal)
+        for each in functions
+    ]
+    return FamilyUnits(*units)
 
 
 def _gap_updater(family: Family, log_marginal: Callable[..., Any]) -> Callable[..., None] | None:

@@ -7,7 +7,7 @@ from numba.extending import register_jitable
 
 from bnpl.engine.state import NO_CLASS, Partition
 from bnpl.native.structs import Floats
-from bnpl.native.units import Unit, by_address, helper, inline
+from bnpl.native.units import Unit, by_address, helper, inline, specialised
 from bnpl.structures import PartitionPrior
 
 
@@ -29,9 +29,10 @@ def prior_units(prior: PartitionPrior) -> tuple[Unit, Unit]:
     def log_block(parameters: Floats, size: int, label: int) -> float:
         return block_formula(parameters, float(size), label)
 
-    for function in (log_open, log_block):
-        function.__qualname__ = f"{function.__name__}_{prior.name.replace('-', '_')}"
-    return Unit(log_open, source=prior.log_open), Unit(log_block, source=prior.log_open)
+    first, second = (
+        Unit(specialised(each, prior.log_open), source=prior.log_open) for each in (log_open, log_block)
+    )
+    return first, second
 
 
 @inline

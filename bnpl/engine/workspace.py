@@ -13,6 +13,8 @@ from bnpl.engine.build import Blueprint, empty_history
 from bnpl.engine.state import OUT, Chain, History, OutOfRoom
 from bnpl.errors import KernelError
 
+SPARE_SLOTS = 12
+
 Result = TypeVar("Result")
 
 
@@ -101,7 +103,7 @@ class Workspace:
         histories: Mapping[str, History] | None = None,
     ) -> Result:
         """Load the state and act on it, starting again with more slots for as long as they run out."""
-        spare = 12
+        spare = SPARE_SLOTS
         while True:
             rng = np.random.default_rng(seed)
             self._allocate(state, spare)

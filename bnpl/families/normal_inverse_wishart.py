@@ -172,7 +172,10 @@ FAMILY = Family(
     memos=2,
     dimension=lambda scale, **_: np.array([scale.shape[-1]]),
     centred=True,
-    prior_location=lambda mean, cov, df, scale: (join(mean), (join(cov / df) * scale.diagonal(0, 1, 2)) ** 0.5),
+    prior_location=lambda mean, cov, df, scale: (
+        join(mean),
+        (join(cov / df) * scale.diagonal(0, 1, 2)) ** 0.5,
+    ),
     pack=pack,
     log_marginal=log_marginal,
     native_log_marginal=native_log_marginal,

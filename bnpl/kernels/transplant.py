@@ -94,7 +94,9 @@ def _commonest(partition: Partition, items: Ints, labels: Ints) -> int:
 
 
 @helper
-def _redraw(partition: Partition, items: Ints, region: Ints, goal: Goal, rng: np.random.Generator) -> tuple[int, float]:
+def _redraw(
+    partition: Partition, items: Ints, region: Ints, goal: Goal, rng: np.random.Generator
+) -> tuple[int, float]:
     """A Gibbs step for items of one block. When forced, they go where most of them belong."""
     home, wanted = partition.label[items[0]], _commonest(partition, items, goal.label) if goal.forced else 0
     if has_payloads(partition) and partition.blocks.size[home] == len(items):
@@ -114,7 +116,14 @@ def _redraw(partition: Partition, items: Ints, region: Ints, goal: Goal, rng: np
 
 @unit
 def run_pass(
-    partition: Partition, region: Ints, template: int, other: int, goal: Goal, path: Ints, floor: float, rng: np.random.Generator
+    partition: Partition,
+    region: Ints,
+    template: int,
+    other: int,
+    goal: Goal,
+    path: Ints,
+    floor: float,
+    rng: np.random.Generator,
 ) -> float:
     """Impose the template; redraw the groups that are together in both past partitions, then each item.
 
@@ -128,7 +137,11 @@ def run_pass(
         groups = refine(partition, items, starts, groups, partition.history.labels[past])
     total = 0.0
     for step in range(groups + len(region)):
-        moved = items[starts[step] : starts[step + 1]] if step < groups else region[step - groups : step - groups + 1]
+        moved = (
+            items[starts[step] : starts[step + 1]]
+            if step < groups
+            else region[step - groups : step - groups + 1]
+        )
         if step >= groups or len(moved) > 1:
             path[step], chance = _redraw(partition, moved, region, goal, rng)
             total += chance
@@ -151,7 +164,16 @@ def _log_rank(order: Ints, row: int) -> float:
 
 
 @unit
-def propose(partition: Partition, area: Ints, rivals: Ints, back: int, forth: int, log_rank: float, margin: float, rng: np.random.Generator) -> None:
+def propose(
+    partition: Partition,
+    area: Ints,
+    rivals: Ints,
+    back: int,
+    forth: int,
+    log_rank: float,
+    margin: float,
+    rng: np.random.Generator,
+) -> None:
     """Jump from near `back` to near `forth`.
 
     The reverse pass can only succeed from a state that resembles `back`, and that is cheap to see. The same
@@ -167,7 +189,11 @@ def propose(partition: Partition, area: Ints, rivals: Ints, back: int, forth: in
     forward = run_pass(partition, region, forth, back, no_goal(), paths[0], -np.inf, rng)
     # The reverse pass must be at least this likely.
     needed = threshold - log_target(partition) + forward
-    accepted = forward > -np.inf and needed < _RANK_POWER * log_rank and _is_nearer(partition, region, forth, back, margin)
+    accepted = (
+        forward > -np.inf
+        and needed < _RANK_POWER * log_rank
+        and _is_nearer(partition, region, forth, back, margin)
+    )
     if accepted and len(rivals):
         needed += _RANK_POWER * (_log_rank(ranked(partition, area, rivals), forth) - log_rank)
         accepted = needed < 0
@@ -188,7 +214,10 @@ def transplant(partition: Partition, rng: np.random.Generator) -> None:
     count = len(partition.history.labels)
     if count < 2:
         return
-    area, rivals = draw_area(partition, rng), integers(int(2 * (min(count, _MOST_RIVALS) / 2) ** rng.random()))
+    area, rivals = (
+        draw_area(partition, rng),
+        integers(int(2 * (min(count, _MOST_RIVALS) / 2) ** rng.random())),
+    )
     offset = random_below(count, rng)
     for place in range(len(rivals)):
         rivals[place] = (offset + place * count // len(rivals)) % count

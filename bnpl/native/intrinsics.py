@@ -34,7 +34,14 @@ def local_floats(_: Any, length: Any, otherwise: Any) -> Any:
             return values[1]
         data = cgutils.alloca_once(builder, context.get_value_type(types.float64), size=length.literal_value)
         array = context.make_array(otherwise)(context, builder)
-        populate_array(array, data=data, shape=[cgutils.intp_t(length.literal_value)], strides=[cgutils.intp_t(8)], itemsize=8, meminfo=None)
+        populate_array(
+            array,
+            data=data,
+            shape=[cgutils.intp_t(length.literal_value)],
+            strides=[cgutils.intp_t(8)],
+            itemsize=8,
+            meminfo=None,
+        )
         return array._getvalue()
 
     return otherwise(length, otherwise), generate

@@ -4,6 +4,7 @@ Numba would otherwise copy every callee into each caller and optimise it again. 
 kernels compile once for all models, and a family compiles once for all models that use it.
 """
 
+import re
 import threading
 from collections.abc import Callable, Iterable
 from functools import wraps
@@ -72,6 +73,17 @@ class Unit:
         llvmlite.binding.add_symbol(self.symbol, address)
         _BY_ADDRESS[address] = dispatcher
         return address
+
+
+def specialised(closure: Function, formula: Callable[..., Any]) -> Function:
+    """Name a closure after the formula that it was built around.
+
+    Compiled functions that come from the cache with one name and signature silently share their code.
+    """
+    closure.__qualname__ = re.sub(
+        r"\W", "_", f"{closure.__name__}_{formula.__module__}_{formula.__qualname__}"
+    )
+    return closure
 
 
 def load(units: Iterable[Unit], report: Callable[[int, int], None]) -> None:

@@ -39,11 +39,15 @@ def test_repeated_edges_add_up_as_counts_and_arcs_keep_their_direction():
     counts[0, 1], counts[4, 2] = 2, 1
     model = "irm_directed_poisson"
     assert density(model, {"edges": [[0, 1], [4, 2], [0, 1]]}) == pytest.approx(density(model, {"A": counts}))
-    assert density(model, {"edges": [[0, 1], [4, 2]], "weights": [2, 1]}) == pytest.approx(density(model, {"A": counts}))
+    assert density(model, {"edges": [[0, 1], [4, 2]], "weights": [2, 1]}) == pytest.approx(
+        density(model, {"A": counts})
+    )
 
 
 def test_unread_entries_get_a_note():
-    assert bnpl.load("irm").bind({"A": A + np.eye(5)}).notes == ["the model does not read 5 non-zero entries of 'A', such as A[0, 0]"]
+    assert bnpl.load("irm").bind({"A": A + np.eye(5)}).notes == [
+        "the model does not read 5 non-zero entries of 'A', such as A[0, 0]"
+    ]
     assert bnpl.load("irm").bind({"A": A}).notes == []
 
 
@@ -87,7 +91,12 @@ EXPOSED = "data x[N]\ndata e[N]\nr ~ Gamma(1, 1)\nx[i] ~ Poisson(r * e[i]) for i
         ("sbm", {"A": A}, {"K": 2.5}, "whole number"),
         ("dp_mixture", {"x": [3, 3, 3]}, {}, "scale of NormalInvGamma must be positive.*--set spread="),
         ("dp_mixture", {"x": [nan, nan]}, {}, "'centre' is nan.*--set centre="),
-        ("gaussian_mixture", {"x": [[1, 0.1], [2, 0.1], [4, 0.1]]}, {}, "scale of InvWishart .* in column 1.*spread"),
+        (
+            "gaussian_mixture",
+            {"x": [[1, 0.1], [2, 0.1], [4, 0.1]]},
+            {},
+            "scale of InvWishart .* in column 1.*spread",
+        ),
         ("gaussian_mixture", {"x": [[1, 2], [2, 1]]}, {"df": 0.5}, "above the dimension"),
         (COVARIATE, {"x": [1, 2], "se": [1, nan]}, {}, r"se\[1\] is missing"),
         (COVARIATE, {"x": [1, 2], "se": [1, -1]}, {}, "sd of Normal must be positive, but is -1 at i = 1"),
@@ -96,11 +105,36 @@ EXPOSED = "data x[N]\ndata e[N]\nr ~ Gamma(1, 1)\nx[i] ~ Poisson(r * e[i]) for i
         (INDEXED, {"g": [0, 3], "x": [1, 2]}, {"G": 2}, r"g\[1\] is 3.*from 0 to 1"),
         (EXPOSED, {"x": [1, 2], "e": [1, 0]}, {}, r"x\[1\] is 2, but must be possible"),
         (EXPOSED, {"x": [1, 2], "e": [1, -1]}, {}, "rate of Poisson must be zero or more"),
-        ("data x[N]\np ~ Beta(1, 1)\nx[i] ~ Binomial(3, p) for i in N", {"x": [1, 4]}, {}, r"x\[1\] is 4, but must be at most n"),
-        ("data x[N]\np ~ Dirichlet(1, 2)\nx[i] ~ Categorical(p) for i in N", {"x": [2]}, {}, "below the number of categories"),
-        ("data x[N]\nx[i] ~ Normal(0, 1) for i in N\nx[0] ~ Normal(0, 1)", {"x": [1, 2]}, {}, r"x\[0\] is observed twice"),
-        ("data A[N, N]\nA[i, j] ~ Poisson(1) for i <= j in N\nA[i, i] ~ Poisson(1) for i in N", {"A": A}, {}, "observed twice"),
-        ("data A[N, N]\nA[i, j] ~ Poisson(1) for i < j in N\nA[j, i] ~ Poisson(1) for i != j in N", {"A": A}, {}, "observed twice"),
+        (
+            "data x[N]\np ~ Beta(1, 1)\nx[i] ~ Binomial(3, p) for i in N",
+            {"x": [1, 4]},
+            {},
+            r"x\[1\] is 4, but must be at most n",
+        ),
+        (
+            "data x[N]\np ~ Dirichlet(1, 2)\nx[i] ~ Categorical(p) for i in N",
+            {"x": [2]},
+            {},
+            "below the number of categories",
+        ),
+        (
+            "data x[N]\nx[i] ~ Normal(0, 1) for i in N\nx[0] ~ Normal(0, 1)",
+            {"x": [1, 2]},
+            {},
+            r"x\[0\] is observed twice",
+        ),
+        (
+            "data A[N, N]\nA[i, j] ~ Poisson(1) for i <= j in N\nA[i, i] ~ Poisson(1) for i in N",
+            {"A": A},
+            {},
+            "observed twice",
+        ),
+        (
+            "data A[N, N]\nA[i, j] ~ Poisson(1) for i < j in N\nA[j, i] ~ Poisson(1) for i != j in N",
+            {"A": A},
+            {},
+            "observed twice",
+        ),
         ("data x[N]\nx[t] ~ Normal(x[N - t], 1) for t in 1..N", {"x": [1, 2, 3]}, {}, "not an earlier entry"),
         ("data x[N]\nx[i] ~ Normal(0, 1) for i in N + 1", {"x": [1, 2]}, {}, "the index 'i' is 2"),
     ],

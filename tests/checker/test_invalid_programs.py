@@ -7,7 +7,10 @@ import pytest
 import bnpl
 from bnpl.sampling.mixes import choose_moves
 
-ENTRIES = [each.split("\n----\n") for each in Path(__file__).with_name("invalid_programs.txt").read_text().strip().split("\n====\n")]
+ENTRIES = [
+    each.split("\n----\n")
+    for each in Path(__file__).with_name("invalid_programs.txt").read_text().strip().split("\n====\n")
+]
 
 
 def test_there_are_enough():

@@ -60,7 +60,12 @@ def test_a_scalar_that_is_not_conjugate_is_sampled_and_the_reason_given():
 
 def spellings(variance):
     """Ways to say that a normal has the variance `c * variance`."""
-    forms = ["var = {c} * {v}", "sqrt({v} * {c})", "precision = 1 / ({c} * {v})", "sd = {c} ^ 0.5 / {v} ^ -0.5"]
+    forms = [
+        "var = {c} * {v}",
+        "sqrt({v} * {c})",
+        "precision = 1 / ({c} * {v})",
+        "sd = {c} ^ 0.5 / {v} ^ -0.5",
+    ]
     return st.tuples(st.sampled_from(forms), st.sampled_from([0.25, 1, 3])).map(
         lambda pair: (pair[0].format(c=pair[1], v=variance), pair[1])
     )
@@ -79,7 +84,9 @@ def test_every_spelling_of_a_normal_inverse_gamma_is_one_model(by_precision, pri
         x[i] ~ Normal(m[z[i]], {likelihood[0]}) for i in N
     """)
     entries = zip(labels, zip(x, [likelihood[1]] * 3))
-    expected = oracle.crp(labels, 1) + oracle.by_cell(entries, lambda _, own: oracle.normal_inverse_gamma(own, 1, 1 / prior[1], 2, 0.7))
+    expected = oracle.crp(labels, 1) + oracle.by_cell(
+        entries, lambda _, own: oracle.normal_inverse_gamma(own, 1, 1 / prior[1], 2, 0.7)
+    )
     assert float(model.bind({"x": x}).log_density({"z": labels})) == pytest.approx(expected)
 
 

@@ -53,7 +53,10 @@ CASES = {
     "factor on a rate": (
         "h ~ Gamma(2, 1)\nz ~ CRP(N, 1)\nr[k] ~ Gamma(2, 2) for k in z\nc[i] ~ Poisson(h * r[z[i]]) for i in N",
         stats.gamma(2),
-        lambda z, h: oracle.crp(z, 1) + oracle.by_cell(zip(z, COUNTS), lambda _, x: oracle.poisson([(each, h) for each in x], 2, 2)),
+        lambda z, h: (
+            oracle.crp(z, 1)
+            + oracle.by_cell(zip(z, COUNTS), lambda _, x: oracle.poisson([(each, h) for each in x], 2, 2))
+        ),
     ),
 }
 
@@ -70,19 +73,25 @@ def test_a_scalar_and_the_number_of_blocks_are_exact(name):
     joint = np.exp([[log_density(z, h) for h in values] for z in partitions]) * weights
     joint /= joint.sum()
 
-    posterior = bnpl.compile("data A[N, N]\ndata x[N]\ndata c[N]\n" + text).bind({"A": A, "x": X, "c": COUNTS})
+    posterior = bnpl.compile("data A[N, N]\ndata x[N]\ndata c[N]\n" + text).bind(
+        {"A": A, "x": X, "c": COUNTS}
+    )
     partition = posterior.latents[0]
     assert float(posterior.log_density({partition: partitions[9], "h": values[7]})) == pytest.approx(
         log_density(partitions[9], values[7]) + prior.logpdf(values[7])
     )
-    run = posterior.sample(chains=2, warmup=200, draws=5000, seed=2, infer={partition: "gibbs"}, progress=False)
+    run = posterior.sample(
+        chains=2, warmup=200, draws=5000, seed=2, infer={partition: "gibbs"}, progress=False
+    )
     assert_mean(run["h"], joint.sum(axis=0) @ values)
     assert_mean(run.blocks(partition), joint.sum(axis=1) @ [max(z) + 1 for z in partitions])
 
 
 def test_an_array_of_scalars_with_no_partition():
     y = np.array([[0.1, 3], [0.5, np.nan], [-0.2, 2]])
-    model = bnpl.compile("data y[N, D]\nm[d] ~ Normal(0, 1) for d in D\ny[i, d] ~ Normal(2 * m[d], 1) for i in N, d in D")
+    model = bnpl.compile(
+        "data y[N, D]\nm[d] ~ Normal(0, 1) for d in D\ny[i, d] ~ Normal(2 * m[d], 1) for i in N, d in D"
+    )
     run = model.bind({"y": y}).sample(chains=2, draws=4000, seed=1, progress=False)
     assert_mean(run["m"][..., 0], 2 * 0.4 / 13)
     assert_mean(run["m"][..., 1], 2 * 5 / 9)
@@ -102,12 +111,16 @@ def test_a_missing_coordinate_follows_its_row():
 
     def log_density(z, gap):
         rows = zip(z, np.nan_to_num(x, nan=gap))
-        return oracle.crp(z, 1) + oracle.by_cell(rows, lambda _, own: oracle.normal_inverse_wishart(own, np.zeros(2), 0.5, 8, scale))
+        return oracle.crp(z, 1) + oracle.by_cell(
+            rows, lambda _, own: oracle.normal_inverse_wishart(own, np.zeros(2), 0.5, 8, scale)
+        )
 
     gaps, partitions = np.linspace(0, 4.2, 43), all_partitions(4)
     joint = np.exp([[log_density(z, gap) for gap in gaps] for z in partitions])
     joint /= joint.sum()
-    assert float(posterior.log_density({"z": [0, 1, 0, 1], "x": [1.7]})) == pytest.approx(log_density([0, 1, 0, 1], 1.7))
+    assert float(posterior.log_density({"z": [0, 1, 0, 1], "x": [1.7]})) == pytest.approx(
+        log_density([0, 1, 0, 1], 1.7)
+    )
     run = posterior.sample(chains=2, warmup=200, draws=6000, seed=1, progress=False)
     assert_mean(run["x"][..., 0], joint.sum(axis=0) @ gaps)
     assert_mean((run["x"][..., 0] - 2) ** 2, joint.sum(axis=0) @ (gaps - 2) ** 2)
@@ -116,7 +129,9 @@ def test_a_missing_coordinate_follows_its_row():
 
 def test_missing_counts_share_what_is_left():
     x = np.array([[4, 0, 1], [np.nan, np.nan, 2], [3, 1, 1]])
-    posterior = bnpl.compile("data x[N, V]\np ~ Dirichlet(1, V)\nx[i] ~ Multinomial(5, p) for i in N").bind({"x": x})
+    posterior = bnpl.compile("data x[N, V]\np ~ Dirichlet(1, V)\nx[i] ~ Multinomial(5, p) for i in N").bind(
+        {"x": x}
+    )
     joint = np.exp([oracle.multinomial([x[0], [first, 3 - first, 2], x[2]], [1, 1, 1]) for first in range(4)])
     assert float(posterior.log_density({"x": [1, 2]})) == pytest.approx(np.log(joint[1]))
     assert posterior.log_density({"x": [1, 1]}) == -np.inf

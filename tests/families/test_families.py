@@ -48,7 +48,9 @@ SUITE = {
 
 
 def test_the_suite_covers_every_family():
-    assert {family.name for family in families() if family.log_marginal.__module__.startswith("bnpl.")} == set(SUITE)
+    assert {
+        family.name for family in families() if family.log_marginal.__module__.startswith("bnpl.")
+    } == set(SUITE)
 
 
 @pytest.mark.parametrize("name", SUITE)
@@ -57,7 +59,11 @@ def test_the_suite_covers_every_family():
 def test_marginals_follow_the_chain_rule(name, seed, a):
     text, simulate, marginal = SUITE[name]
     x = simulate(np.random.default_rng(seed))
-    run = bnpl.compile(text).bind({"x": x}, {"a": a}).sample(chains=1, warmup=3, draws=10, seed=seed, progress=False)
+    run = (
+        bnpl.compile(text)
+        .bind({"x": x}, {"a": a})
+        .sample(chains=1, warmup=3, draws=10, seed=seed, progress=False)
+    )
     for labels, running in zip(run[next(iter(run))][0], run["lp"][0]):
         expected = oracle.crp(labels, 1) + oracle.by_cell(zip(labels, x), lambda _, own: marginal(own, a))
         assert running == pytest.approx(expected, abs=1e-6)

@@ -19,7 +19,10 @@ def ints(values):
 @pytest.mark.parametrize("model", ["pitman_yor", "mixture"])
 @pytest.mark.parametrize(
     ("apart", "together", "order"),
-    [([0, 1, 0, 1, 2], [0, 0, 0, 1, 1], [0, 1, 4, 2, 3]), ([0, 0, 1, 2, 2], [0, 1, 1, 1, 0], [3, 1, 0, 4, 2])],
+    [
+        ([0, 1, 0, 1, 2], [0, 0, 0, 1, 1], [0, 1, 4, 2, 3]),
+        ([0, 0, 1, 2, 2], [0, 1, 1, 1, 0], [3, 1, 0, 4, 2]),
+    ],
 )
 def test_forced_paths_sum_to_one_and_reverse(model, apart, together, order):
     posterior = posterior_of(model)
@@ -40,7 +43,12 @@ def test_forced_paths_sum_to_one_and_reverse(model, apart, together, order):
         return chances
 
     pasts, seed = histories(posterior.blueprint, past), np.random.SeedSequence(0)
-    chances = np.array([workspace.within_room(State(row, np.zeros(0), np.zeros(0)), seed, chances_of_each_goal, pasts) for row in states])
+    chances = np.array(
+        [
+            workspace.within_room(State(row, np.zeros(0), np.zeros(0)), seed, chances_of_each_goal, pasts)
+            for row in states
+        ]
+    )
     assert len(chances) == len(all_partitions(5))
     np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-12)
     np.testing.assert_array_equal(chances > 0, chances.T > 0)

@@ -23,9 +23,13 @@ def test_a_saved_run_opens_whole(run, tmp_path):
     assert opened.summary() == run.summary()
     for name, value in vars(run.record).items():
         again = getattr(opened.record, name)
-        np.testing.assert_equal(*([vars(each["A"]) for each in (again, value)] if name == "data" else (again, value)))
+        np.testing.assert_equal(
+            *([vars(each["A"]) for each in (again, value)] if name == "data" else (again, value))
+        )
     again = bnpl.compile(opened.record.model_text).bind(opened.record.data, opened.record.settings)
-    np.testing.assert_array_equal(again.sample(chains=2, rounds=opened.rounds, seed=opened.seed, progress=False)["z"], run["z"])
+    np.testing.assert_array_equal(
+        again.sample(chains=2, rounds=opened.rounds, seed=opened.seed, progress=False)["z"], run["z"]
+    )
 
 
 def test_arviz_reads_it(tmp_path):
@@ -48,7 +52,9 @@ def test_a_file_of_format_1_still_opens():
     assert run["z"].shape == (2, 20, 34)
     assert run.summary().seed == 1
     posterior = bnpl.compile(run.record.model_text).bind(run.record.data, run.record.settings)
-    assert float(posterior.log_density({name: run[name][1, -1] for name in ("z", "alpha")})) == pytest.approx(run["lp"][1, -1])
+    assert float(posterior.log_density({name: run[name][1, -1] for name in ("z", "alpha")})) == pytest.approx(
+        run["lp"][1, -1]
+    )
 
 
 def test_a_later_format_and_a_cut_file_are_refused(run, tmp_path):
@@ -84,5 +90,10 @@ def test_mixing_tells_stuck_chains_from_rounding_error():
 
 
 def test_variation_of_information():
-    first, second = np.array([[0, 0, 1, 1], [0, 0, 1, 1], [0, 0, 0, 0]]), np.array([[1, 1, 0, 0], [0, 1, 0, 1], [0, 1, 2, 3]])
-    np.testing.assert_allclose(variation_of_information(first, second), [0, 2 * np.log(2), np.log(4)], atol=1e-12)
+    first, second = (
+        np.array([[0, 0, 1, 1], [0, 0, 1, 1], [0, 0, 0, 0]]),
+        np.array([[1, 1, 0, 0], [0, 1, 0, 1], [0, 1, 2, 3]]),
+    )
+    np.testing.assert_allclose(
+        variation_of_information(first, second), [0, 2 * np.log(2), np.log(4)], atol=1e-12
+    )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import bnpl
-from bnpl.engine.workspace import Workspace
+from bnpl.engine import workspace
 from bnpl.sampling.history import Pool
 from bnpl.sampling.mixes import choose_moves, describe
 
@@ -35,14 +35,28 @@ def test_one_seed_gives_the_same_draws_for_any_workers_or_process(irm, karate, t
     run = irm.sample(workers=1, **SHORT)
     assert_same_draws(run, irm.sample(workers=3, **SHORT))
     assert (run["z"] != irm.sample(**SHORT | {"seed": 6})["z"]).any()
-    arguments = ["run", "irm", karate, "--warmup", "120", "--draws", "50", "--seed", "5", "--out", tmp_path / "run.nc"]
-    subprocess.run([sys.executable, "-m", "bnpl", *arguments], check=True, env=os.environ | {"PYTHONHASHSEED": "77"})
+    arguments = [
+        "run",
+        "irm",
+        karate,
+        "--warmup",
+        "120",
+        "--draws",
+        "50",
+        "--seed",
+        "5",
+        "--out",
+        tmp_path / "run.nc",
+    ]
+    subprocess.run(
+        [sys.executable, "-m", "bnpl", *arguments], check=True, env=os.environ | {"PYTHONHASHSEED": "77"}
+    )
     assert_same_draws(run, bnpl.open_run(tmp_path / "run.nc"))
 
 
 def test_draws_do_not_depend_on_the_room_for_blocks(irm, monkeypatch):
-    run, allocate = irm.sample(**SHORT), Workspace._allocate
-    monkeypatch.setattr(Workspace, "_allocate", lambda self, state, spare: allocate(self, state, 1 if spare == 12 else spare))
+    run = irm.sample(**SHORT)
+    monkeypatch.setattr(workspace, "SPARE_SLOTS", 0)
     assert_same_draws(run, irm.sample(**SHORT))
 
 
@@ -53,7 +67,9 @@ def test_a_timed_run_reproduces_from_its_rounds(irm):
 
 def test_the_two_groups_share_nothing(irm):
     """Chains 0 and 1 form the first group of both runs; what the second group is makes no difference to them."""
-    np.testing.assert_array_equal(irm.sample(chains=3, **SHORT)["z"][:2], irm.sample(chains=4, **SHORT)["z"][:2])
+    np.testing.assert_array_equal(
+        irm.sample(chains=3, **SHORT)["z"][:2], irm.sample(chains=4, **SHORT)["z"][:2]
+    )
 
 
 def test_chains_start_apart(irm):
@@ -79,7 +95,9 @@ def test_the_audit_stops_a_run_whose_density_has_drifted(irm):
 
 def test_gibbs_alone_freezes_where_the_default_converges():
     posterior = bnpl.load("irm").bind({"A": ring_of_cliques()}, {"alpha": 1})
-    frozen = posterior.sample(chains=8, warmup=300, draws=300, seed=1, infer={"z": "gibbs"}, progress=False).summary()
+    frozen = posterior.sample(
+        chains=8, warmup=300, draws=300, seed=1, infer={"z": "gibbs"}, progress=False
+    ).summary()
     assert not frozen.converged
     assert "has not converged" in str(frozen)
     assert "Drop the choice of kernels" in frozen.advice
@@ -88,7 +106,10 @@ def test_gibbs_alone_freezes_where_the_default_converges():
 
 def test_infer_composes_and_the_argument_overrides_the_statement():
     plan = bnpl.compile("z ~ CRP(5, 1)\ninfer z by gibbs + 2 * (0.5 * split_merge + coagulate)").plan({})
-    assert describe(choose_moves(plan, None), "z") == "gibbs + 0.5 * split_merge + coagulate + 0.5 * split_merge + coagulate"
+    assert (
+        describe(choose_moves(plan, None), "z")
+        == "gibbs + 0.5 * split_merge + coagulate + 0.5 * split_merge + coagulate"
+    )
     assert describe(choose_moves(plan, {"z": "10 * jain_neal"}), "z") == "10 * jain_neal"
 
 
