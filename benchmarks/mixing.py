@@ -19,7 +19,9 @@ CHAINS = 8
 def verdict(found: Findings) -> str:
     density, ratio = found.quantities[0], max(each.distance_ratio or 1 for each in found.structures)
     converged = density.rhat <= 1.05 and density.ess >= 200 and ratio <= 1.1
-    return f"{density.mean:,.0f} | {density.rhat:.2f} | {density.ess:,.0f} | {ratio:.2f} | {'yes' if converged else 'no'}"
+    return (
+        f"{density.mean:,.0f} | {density.rhat:.2f} | {density.ess:,.0f} | {ratio:.2f} | {'yes' if converged else 'no'}"
+    )
 
 
 def plot(runs: dict[tuple[str, str], bnpl.Run], path: Path) -> None:
@@ -27,15 +29,11 @@ def plot(runs: dict[tuple[str, str], bnpl.Run], path: Path) -> None:
 
     name = list(runs)[-1][0]
     shown = {kernels: run for (each, kernels), run in runs.items() if each == name}
-    figure, axes = plt.subplots(
-        1, len(shown), figsize=(9, 3), sharey=True, squeeze=False, layout="constrained"
-    )
+    figure, axes = plt.subplots(1, len(shown), figsize=(9, 3), sharey=True, squeeze=False, layout="constrained")
     for panel, (kernels, run) in zip(axes[0], shown.items()):
         for trace, group in zip(run["lp"], run.record.group_of_chain):
             means = trace[: len(trace) // 10 * 10].reshape(-1, 10).mean(axis=1)
-            panel.plot(
-                range(0, 10 * len(means), 10), means, color=("#1f6fb4", "#d95f02")[group], linewidth=0.7
-            )
+            panel.plot(range(0, 10 * len(means), 10), means, color=("#1f6fb4", "#d95f02")[group], linewidth=0.7)
         panel.set(title=f"{name}: {kernels}", xlabel="draw")
     axes[0, 0].set_ylabel("log density, mean of 10 draws")
     figure.savefig(path, dpi=110)
@@ -44,9 +42,7 @@ def plot(runs: dict[tuple[str, str], bnpl.Run], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument(
-        "--model", default="irm", help="irm runs with alpha = a = b = 1; others with their defaults"
-    )
+    parser.add_argument("--model", default="irm", help="irm runs with alpha = a = b = 1; others with their defaults")
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--baseline", action="store_true", help=f"also run {BASELINE}")
@@ -54,9 +50,7 @@ def main() -> None:
     parser.add_argument("--verbose", action="store_true", help="print each whole summary")
     options = parser.parse_args()
 
-    print(
-        "| Data | Kernels | Log density | R-hat | ESS | Distance ratio | Converged |\n|---|---|--:|--:|--:|--:|---|"
-    )
+    print("| Data | Kernels | Log density | R-hat | ESS | Distance ratio | Converged |\n|---|---|--:|--:|--:|--:|---|")
     runs, gains = {}, []
     for path in options.files:
         posterior = bnpl.load(options.model).bind(path, {"alpha": 1} if options.model == "irm" else {})
@@ -64,26 +58,14 @@ def main() -> None:
         for kernels in ("default", BASELINE)[: 1 + options.baseline]:
             infer = dict.fromkeys(posterior.bound.partitions, kernels) if kernels == BASELINE else None
             run = posterior.sample(
-                chains=CHAINS,
-                workers=1,
-                seconds=options.seconds,
-                seed=options.seed,
-                infer=infer,
-                progress=False,
+                chains=CHAINS, workers=1, seconds=options.seconds, seed=options.seed, infer=infer, progress=False
             )
             runs[path.stem, kernels], found = run, run.summary()
             sizes.append(found.quantities[0].ess)
-            print(
-                f"| {path.stem} | {kernels} | {verdict(found)} |",
-                *[found] * options.verbose,
-                sep="\n",
-                flush=True,
-            )
+            print(f"| {path.stem} | {kernels} | {verdict(found)} |", *[found] * options.verbose, sep="\n", flush=True)
         gains.append(sizes[0] / sizes[-1])
     if options.baseline:
-        print(
-            f"\nESS of the default over the baseline, geometric mean: {statistics.geometric_mean(gains):.1f}"
-        )
+        print(f"\nESS of the default over the baseline, geometric mean: {statistics.geometric_mean(gains):.1f}")
     if options.plot:
         plot(runs, options.plot)
 

@@ -14,9 +14,20 @@ if TYPE_CHECKING:
     from bnpl.results.run import Run, open_run
 
 __all__ = [
-    "AuditError", "BnplError", "KernelError", "Model", "ModelError", "Posterior", "Run", "__version__", "compile",
-    "load", "open_run", "register_family", "register_kernel",
-]  # fmt: skip
+    "AuditError",
+    "BnplError",
+    "KernelError",
+    "Model",
+    "ModelError",
+    "Posterior",
+    "Run",
+    "__version__",
+    "compile",
+    "load",
+    "open_run",
+    "register_family",
+    "register_kernel",
+]
 
 # Imported on first use, so that `import bnpl` and `bnpl --help` do not wait for Numba.
 _HOMES = {

@@ -25,15 +25,12 @@ app = typer.Typer(
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A .bnp file, or a name from 'bnpl models'.")]
 Data = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="DATA...", help="FILE.npz, NAME=FILE.npz or NAME=FILE.npz:ARRAY."),
+    list[str] | None, typer.Argument(metavar="DATA...", help="FILE.npz, NAME=FILE.npz or NAME=FILE.npz:ARRAY.")
 ]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a param, or fix a random scalar.")
 ]
-Infer = Annotated[
-    list[str] | None, typer.Option(metavar="'z by gibbs'", help="Choose the kernels for a latent.")
-]
+Infer = Annotated[list[str] | None, typer.Option(metavar="'z by gibbs'", help="Choose the kernels for a latent.")]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE.py", help="Run a file that registers kernels or families."),
@@ -63,9 +60,7 @@ def run(
     warmup: Annotated[int | None, typer.Option(help="Warm-up iterations a chain.  [default: 1000]")] = None,
     draws: Annotated[int | None, typer.Option(help="Draws kept a chain.  [default: 1000]")] = None,
     thin: Annotated[int | None, typer.Option(help="Iterations for each draw kept.  [default: 1]")] = None,
-    seconds: Annotated[
-        float | None, typer.Option(help="A time budget, in place of --warmup and --draws.")
-    ] = None,
+    seconds: Annotated[float | None, typer.Option(help="A time budget, in place of --warmup and --draws.")] = None,
     seed: Annotated[int | None, typer.Option(help="Random seed.  [default: a new one]")] = None,
     workers: Annotated[int | None, typer.Option(help="Threads.  [default: one for each core]")] = None,
     settings: Settings = None,
@@ -98,11 +93,7 @@ def run(
 
 @app.command()
 def check(
-    model: ModelName,
-    data: Data = None,
-    settings: Settings = None,
-    infer: Infer = None,
-    plugins: Plugins = None,
+    model: ModelName, data: Data = None, settings: Settings = None, infer: Infer = None, plugins: Plugins = None
 ) -> None:
     """Say what is integrated out, what is sampled and by which kernels."""
     from bnpl.explain import explain
@@ -135,9 +126,7 @@ def models(name: Annotated[str | None, typer.Argument(help="Print this model.")]
     elif name in texts:
         print(texts[name], end="")
     else:
-        raise BnplError(
-            f"there is no standard model '{name}'; {suggest(name, texts, 'run bnpl models to list them')}"
-        )
+        raise BnplError(f"there is no standard model '{name}'; {suggest(name, texts, 'run bnpl models to list them')}")
 
 
 def _bind(model: "bnpl.Model", sources: list[str] | None, params: dict[str, Any]) -> "bnpl.Posterior":

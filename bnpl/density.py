@@ -32,10 +32,7 @@ class LogDensity:
         self._compiled = cache(self._compile)
         with jax.enable_x64(True), jax.ensure_compile_time_eval():
             self.entries = [
-                [
-                    jax.device_put((term.items.copy(), term.offsets.copy(), term.amounts.copy()))
-                    for term in table.terms
-                ]
+                [jax.device_put((term.items.copy(), term.offsets.copy(), term.amounts.copy())) for term in table.terms]
                 for table in model.tables
             ]
 
@@ -96,9 +93,7 @@ def _in_64_bits(function: Callable[..., jax.Array], numbers: Any, labels: Any) -
     precision = jax.dtypes.canonicalize_dtype(float)
 
     def widened(numbers: Any, labels: Any) -> jax.Array:
-        return function(jax.tree.map(lambda each: jnp.asarray(each, jnp.float64), numbers), labels).astype(
-            precision
-        )
+        return function(jax.tree.map(lambda each: jnp.asarray(each, jnp.float64), numbers), labels).astype(precision)
 
     @jax.custom_jvp
     def value(numbers: Any, labels: Any) -> jax.Array:
@@ -117,11 +112,7 @@ def _in_64_bits(function: Callable[..., jax.Array], numbers: Any, labels: Any) -
 
 
 def _log_density(
-    model: BoundModel,
-    capacities: dict[str, int],
-    entries: Any,
-    numbers: dict[str, Array],
-    given: dict[str, Array],
+    model: BoundModel, capacities: dict[str, int], entries: Any, numbers: dict[str, Array], given: dict[str, Array]
 ) -> jax.Array:
     parameters = model.parameters({name: numbers[name] for name in model.scalars})
     total, possible, fits = parameters.log_density, parameters.log_density > -np.inf, True
@@ -133,9 +124,7 @@ def _log_density(
         total += _log_prior(partition, jnp.asarray(parameters.partitions[name]), sizes[name])
 
     # A latent lists an array's gaps in row-major order; `model.gaps` goes statement by statement.
-    fills = {
-        name: numbers[name][np.argsort(np.argsort(places))] for name, places in model.gap_places().items()
-    }
+    fills = {name: numbers[name][np.argsort(np.argsort(places))] for name, places in model.gap_places().items()}
     for table, table_entries, priors in zip(model.tables, entries, parameters.tables):
         stats = _statistics(table, table_entries, labels, sizes)
         for gaps in table.gaps:
@@ -170,14 +159,10 @@ def _log_prior(partition: BoundPartition, parameters: Array, sizes: Array) -> Ar
 
 
 def _cells(cell_map: CellMap, items: Array, labels: Mapping[str, Array], capacities: list[int]) -> Array:
-    return cell_map.cells(
-        [labels[name][items[:, slot]] for slot, name in enumerate(cell_map.slots)], capacities
-    )
+    return cell_map.cells([labels[name][items[:, slot]] for slot, name in enumerate(cell_map.slots)], capacities)
 
 
-def _statistics(
-    table: BoundTable, entries: Any, labels: Mapping[str, Array], sizes: Mapping[str, Array]
-) -> Array:
+def _statistics(table: BoundTable, entries: Any, labels: Mapping[str, Array], sizes: Mapping[str, Array]) -> Array:
     """A row for each cell, holding the statistics of all its keys."""
     count = math.prod(len(sizes[name]) for name in table.layout.partitions)
     stats = jnp.zeros((count, table.layout.keys * table.width))

@@ -8,18 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bnpl.domains import (
-    BINARY,
-    COUNT,
-    DISCOUNT,
-    NON_NEGATIVE,
-    OPEN_UNIT,
-    POSITIVE,
-    PROBABILITY,
-    REAL,
-    SIZE,
-    Domain,
-)
+from bnpl.domains import BINARY, COUNT, DISCOUNT, NON_NEGATIVE, OPEN_UNIT, POSITIVE, PROBABILITY, REAL, SIZE, Domain
 from bnpl.maths import LOG_2PI, Array, lgamma, log, where, xlogy
 from bnpl.syntax.tree import Call, Expr
 
@@ -89,9 +78,7 @@ def log_choose(n: Array, x: Array) -> Array:
 
 
 def _negative_binomial(x: Array, mean: Array, shape: Array) -> Array:
-    return (
-        log_choose(x + shape - 1, x) + shape * log(shape / (shape + mean)) + xlogy(x, mean / (shape + mean))
-    )
+    return log_choose(x + shape - 1, x) + shape * log(shape / (shape + mean)) + xlogy(x, mean / (shape + mean))
 
 
 def _categorical(x: Array, p: Array) -> Array:
@@ -144,20 +131,12 @@ _ALL = (
         lambda x, n, p: log_choose(n, x) + xlogy(x, p) + xlogy(n - x, 1 - p),
     ),
     Distribution(
-        "Poisson",
-        (Parameter("rate", NON_NEGATIVE),),
-        COUNT,
-        lambda x, rate: xlogy(x, rate) - rate - lgamma(x + 1),
+        "Poisson", (Parameter("rate", NON_NEGATIVE),), COUNT, lambda x, rate: xlogy(x, rate) - rate - lgamma(x + 1)
     ),
     Distribution("NegativeBinomial", (_positive("mean"), _positive("shape")), COUNT, _negative_binomial),
     Distribution("Categorical", (_PROBABILITIES,), COUNT, _categorical, conditions=_SIMPLEX),
     Distribution(
-        "Multinomial",
-        (Parameter("n", COUNT), _PROBABILITIES),
-        COUNT,
-        _multinomial,
-        ranks=(1,),
-        conditions=_SIMPLEX,
+        "Multinomial", (Parameter("n", COUNT), _PROBABILITIES), COUNT, _multinomial, ranks=(1,), conditions=_SIMPLEX
     ),
     Distribution(
         "Normal",
@@ -168,11 +147,7 @@ _ALL = (
         alternatives=(_positive("var"), _positive("precision")),
     ),
     Distribution(
-        "StudentT",
-        (_positive("df"), _MEAN, _positive("scale")),
-        REAL,
-        _student,
-        lambda df, mean, scale: (mean, scale),
+        "StudentT", (_positive("df"), _MEAN, _positive("scale")), REAL, _student, lambda df, mean, scale: (mean, scale)
     ),
     Distribution(
         "Laplace",
@@ -183,11 +158,7 @@ _ALL = (
     ),
     Distribution("Beta", (_positive("a"), _positive("b")), OPEN_UNIT, _beta, lambda a, b: (a / (a + b), 1.0)),
     Distribution(
-        "Gamma",
-        (_positive("shape"), _positive("rate")),
-        POSITIVE,
-        _gamma,
-        lambda shape, rate: (shape / rate, 1.0),
+        "Gamma", (_positive("shape"), _positive("rate")), POSITIVE, _gamma, lambda shape, rate: (shape / rate, 1.0)
     ),
     Distribution(
         "InvGamma",
@@ -204,11 +175,7 @@ _ALL = (
         lambda rate: (1 / rate, 1.0),
     ),
     Distribution(
-        "Weibull",
-        (_positive("shape"), _positive("scale")),
-        POSITIVE,
-        _weibull,
-        lambda shape, scale: (scale, 1.0),
+        "Weibull", (_positive("shape"), _positive("scale")), POSITIVE, _weibull, lambda shape, scale: (scale, 1.0)
     ),
     Distribution(
         "LogNormal",
@@ -240,9 +207,7 @@ _ALL = (
     ),
     Distribution("MvNormal", (Parameter("mean", REAL, (0, 1)), _matrix("cov")), ranks=(1,)),
     Distribution("InvWishart", (_positive("df"), _matrix("scale")), ranks=(2,), conditions=_FREEDOM),
-    Distribution(
-        "NormalInvGamma", (_MEAN, _positive("kappa"), _positive("shape"), _positive("scale")), ranks=(0, 0)
-    ),
+    Distribution("NormalInvGamma", (_MEAN, _positive("kappa"), _positive("shape"), _positive("scale")), ranks=(0, 0)),
     Distribution(
         "NormalInvWishart",
         (Parameter("mean", REAL, (0, 1)), _positive("kappa"), _positive("df"), _matrix("scale")),
@@ -264,9 +229,7 @@ _ALL = (
         # The prior is a series whose length must be fixed for JAX.
         conditions=(("rate", "at most 300", lambda rate, **_: rate <= 300),),
     ),
-    Distribution(
-        "BlockWeights", (Parameter("z", takes="partition"), _positive("gamma")), POSITIVE, makes="weights"
-    ),
+    Distribution("BlockWeights", (Parameter("z", takes="partition"), _positive("gamma")), POSITIVE, makes="weights"),
     Distribution("DP", (_positive("alpha"), _BASE), makes="measure"),
     Distribution("PitmanYor", (_ALPHA, _DISCOUNT, _BASE), makes="measure", conditions=_CONCENTRATION),
     Distribution("Fragmentation", (Parameter("N", SIZE, takes="items"), _ALPHA, _DISCOUNT), makes="tree"),

@@ -11,13 +11,8 @@ from bnpl.sampling.mixes import Move, describe
 
 def explain(plan: Plan, moves: list[Move], bound: BoundModel | None) -> str:
     collapsed = [f"{name}: {how}" for name, how in plan.collapsed.items()]
-    sampled = [
-        f"{each.name}: {each.prior.name} partition, by {describe(moves, each.name)}"
-        for each in plan.partitions
-    ]
-    sampled += [
-        f"{name}: by slice sampling; not collapsed, because {why}" for name, why in plan.not_collapsed.items()
-    ]
+    sampled = [f"{each.name}: {each.prior.name} partition, by {describe(moves, each.name)}" for each in plan.partitions]
+    sampled += [f"{name}: by slice sampling; not collapsed, because {why}" for name, why in plan.not_collapsed.items()]
     data = []
     if bound:
         sampled += [

@@ -116,9 +116,7 @@ def _native_lgamma(x: Any) -> Any:
             product *= shifted
             shifted += 1
         small = 1 / (shifted * shifted)
-        series = (
-            1 / 12 + small * (-1 / 360 + small * (1 / 1260 + small * (-1 / 1680 + small / 1188)))
-        ) / shifted
+        series = (1 / 12 + small * (-1 / 360 + small * (1 / 1260 + small * (-1 / 1680 + small / 1188)))) / shifted
         result = (shifted - 0.5) * math.log(shifted) - shifted + 0.5 * LOG_2PI + series
         return result if product == 1 else result - math.log(product)
 

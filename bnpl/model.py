@@ -51,18 +51,14 @@ class Model:
         return lower(self.program, params)
 
     def bind(
-        self,
-        data: Mapping[str, Any] | str | os.PathLike[str] | None = None,
-        params: Mapping[str, Any] | None = None,
+        self, data: Mapping[str, Any] | str | os.PathLike[str] | None = None, params: Mapping[str, Any] | None = None
     ) -> Posterior:
-        """`data` maps names to arrays, or is the path of an `.npz` file. `params` overrides params and fixes scalars."""
+        """`data` maps names to arrays, or is the path of an `.npz` file. `params` may fix random scalars too."""
         if isinstance(data, str | os.PathLike):
             data = NpzFile(data)
         for what, given in (("data", data), ("params", params)):
             if given is not None and not isinstance(given, Mapping):
-                raise BnplError(
-                    f"{what} must map names to values, as in {{'x': x}}, but is a {type(given).__name__}"
-                )
+                raise BnplError(f"{what} must map names to values, as in {{'x': x}}, but is a {type(given).__name__}")
         return Posterior(self.source, bind(self.plan(params or {}), data or {}, params or {}))
 
 

@@ -84,8 +84,7 @@ class Posterior:
         for move, row in zip(moves, samples.counts):
             counts[move.latent, move.kernel.name] = counts.get((move.latent, move.kernel.name), 0) + row
         state = {
-            name: np.stack([getattr(each, name) for each in samples.states])
-            for name in ("labels", "numbers", "widths")
+            name: np.stack([getattr(each, name) for each in samples.states]) for name in ("labels", "numbers", "widths")
         }
         for number, group in enumerate(samples.groups):
             parts = vars(group.pool) | vars(group.tuning)

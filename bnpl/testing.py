@@ -59,9 +59,7 @@ def _values(partition: BoundPartition) -> list[tuple[int, ...]]:
         raise BnplError(f"'{partition.plan.name}' has too many states to enumerate; use fewer items")
     if partition.labelled:
         return list(itertools.product(range(partition.limit), repeat=partition.items))
-    return [
-        each for each in all_partitions(partition.items) if max(each) < (partition.limit or partition.items)
-    ]
+    return [each for each in all_partitions(partition.items) if max(each) < (partition.limit or partition.items)]
 
 
 def enumerate_posterior(posterior: Posterior) -> Enumeration:
@@ -90,13 +88,7 @@ def enumerate_posterior(posterior: Posterior) -> Enumeration:
 
 
 def _step_from_each(
-    chain: Chain,
-    kernel: int,
-    latent: int,
-    starts: Ints2,
-    by_block: Ints2,
-    draws: loop.Draws,
-    rng: np.random.Generator,
+    chain: Chain, kernel: int, latent: int, starts: Ints2, by_block: Ints2, draws: loop.Draws, rng: np.random.Generator
 ) -> None:
     items = np.empty(starts.shape[1], np.int32)
     for trial in range(len(starts)):
@@ -123,9 +115,7 @@ def check_kernel(
     found = find_kernel(kernel) if isinstance(kernel, str) else as_kernel(kernel)
     names = list(posterior.bound.partitions)
     if not found or not names or (latent or names[0]) not in names:
-        raise BnplError(
-            f"check_kernel needs a known kernel and one of the model's partitions ({', '.join(names)})"
-        )
+        raise BnplError(f"check_kernel needs a known kernel and one of the model's partitions ({', '.join(names)})")
     exact, rng, blueprint = enumerate_posterior(posterior), np.random.default_rng(seed), posterior.blueprint
     before = rng.choice(len(exact.labels), trials, p=exact.probabilities)
     # Half of the history is likely and half arbitrary: a kernel must be exact for any.
@@ -140,9 +130,7 @@ def check_kernel(
         run(chain, address, names.index(latent or names[0]), starts, by_block.astype(np.int32), draws, rng)
         return draws
 
-    draws = workspace.within_room(
-        first, np.random.SeedSequence(seed), step, histories(blueprint, exact.labels[past])
-    )
+    draws = workspace.within_room(first, np.random.SeedSequence(seed), step, histories(blueprint, exact.labels[past]))
     after = exact.number_of(draws.labels)
     _require(after.min() >= 0, f"{found.name} reached a state of probability zero")
     drift = np.abs(draws.log_density - exact.log_density[after]).max()

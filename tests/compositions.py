@@ -50,9 +50,7 @@ def posterior_of(name):
 
 
 def links(z, a=1.0, b=1.0):
-    return by_cell(
-        ((frozenset((z[i], z[j])), A[i, j]) for i, j in PAIRS), lambda _, x: oracle.bernoulli(x, a, b)
-    )
+    return by_cell(((frozenset((z[i], z[j])), A[i, j]) for i, j in PAIRS), lambda _, x: oracle.bernoulli(x, a, b))
 
 
 def points(z):
@@ -75,9 +73,7 @@ x[i] ~ Normal(mu[z[i]], var = v[z[i]]) for i in N
 KNOWN = np.array([7, nan, 3, nan, 7])
 
 CASES = {
-    "pitman_yor": Case(
-        "data A[N, N]\nz ~ CRP(N, 0.3, 0.5)" + NETWORK, {"A": A}, lambda z: crp(z, 0.3, 0.5) + links(z)
-    ),
+    "pitman_yor": Case("data A[N, N]\nz ~ CRP(N, 0.3, 0.5)" + NETWORK, {"A": A}, lambda z: crp(z, 0.3, 0.5) + links(z)),
     "finite_mixture": Case(
         "data A[N, N]\nz ~ FiniteMixture(N, 0.7, 2)" + NETWORK,
         {"A": A},
@@ -88,9 +84,7 @@ CASES = {
         {"A": A, "known": KNOWN},
         lambda z: crp(z, 1.5) + links(z) if consistent(z, KNOWN) else -np.inf,
     ),
-    "mixture": Case(
-        "data x[N]\nz ~ CRP(N, -0.2, 0.4)" + MIXTURE, {"x": X}, lambda z: crp(z, -0.2, 0.4) + points(z)
-    ),
+    "mixture": Case("data x[N]\nz ~ CRP(N, -0.2, 0.4)" + MIXTURE, {"x": X}, lambda z: crp(z, -0.2, 0.4) + points(z)),
     "directed": Case(
         """data A[N, N]
 z ~ CRP(N, 1)
@@ -116,14 +110,12 @@ A[i, j] ~ Bernoulli(p[v[j], u[i]]) for i in N, j in M""",
             crp(u, 1)
             + crp(v, 0.5, 0.2)
             + by_cell(
-                (((u[i], v[j]), x) for (i, j), x in np.ndenumerate(BIPARTITE)),
-                lambda _, x: oracle.bernoulli(x, 1, 2),
+                (((u[i], v[j]), x) for (i, j), x in np.ndenumerate(BIPARTITE)), lambda _, x: oracle.bernoulli(x, 1, 2)
             )
         ),
     ),
     "finite_labels": Case(
-        "data A[N, N]\nw ~ Dirichlet(0.8, 3)\nz[i] ~ Categorical(w) for i in N"
-        + NETWORK.replace("in z", "in 3"),
+        "data A[N, N]\nw ~ Dirichlet(0.8, 3)\nz[i] ~ Categorical(w) for i in N" + NETWORK.replace("in z", "in 3"),
         {"A": A},
         lambda z: oracle.urn(z, [0.8] * 3) + links(z),
     ),
@@ -171,8 +163,7 @@ A[i, j] ~ Poisson(rate[i, j]) for i < j in N""",
         lambda z: (
             crp(z, 1)
             + by_cell(
-                ((z[i], (COUNTS[i, j], 2)) for i, j in PAIRS if z[i] == z[j]),
-                lambda _, x: oracle.poisson(x, 2, 1),
+                ((z[i], (COUNTS[i, j], 2)) for i, j in PAIRS if z[i] == z[j]), lambda _, x: oracle.poisson(x, 2, 1)
             )
             + sum(stats.poisson.logpmf(COUNTS[i, j], 0.3) for i, j in PAIRS if z[i] != z[j])
         ),
@@ -216,9 +207,7 @@ z ~ CRP(N, 1)
 p[k] ~ Beta(1, 1) for k in z
 A[i, j] ~ Bernoulli(p[z[i]]) for i != j in N""",
         {"A": ARROWS},
-        lambda z: (
-            crp(z, 1) + by_cell(((z[i], ARROWS[i, j]) for i, j in ARCS), lambda _, x: oracle.bernoulli(x))
-        ),
+        lambda z: crp(z, 1) + by_cell(((z[i], ARROWS[i, j]) for i, j in ARCS), lambda _, x: oracle.bernoulli(x)),
     ),
     "undirected_relations_in_kinds": Case(
         """data A[N, N, R]
@@ -231,11 +220,7 @@ A[i, j, r] ~ Bernoulli(p[kind[r], z[i], z[j]]) for i < j in N, r in R""",
             crp(z, 1)
             + crp(kind, 1)
             + by_cell(
-                (
-                    ((kind[r], frozenset((z[i], z[j]))), x)
-                    for (i, j, r), x in np.ndenumerate(SYMMETRIC_CUBE)
-                    if i < j
-                ),
+                (((kind[r], frozenset((z[i], z[j]))), x) for (i, j, r), x in np.ndenumerate(SYMMETRIC_CUBE) if i < j),
                 lambda _, x: oracle.bernoulli(x),
             )
         ),
@@ -279,8 +264,7 @@ y[t] ~ Normal(mu[z[who[t]]], (1 + t) ^ 0.5 * tau[z[who[t]]] ^ -0.5) for t in T""
         lambda z: (
             crp(z, 1)
             + by_cell(
-                zip(z[WHO], zip(Y, 1.0 + np.arange(10))),
-                lambda _, x: oracle.normal_inverse_gamma(x, 0.5, 0.25, 2, 1.5),
+                zip(z[WHO], zip(Y, 1.0 + np.arange(10))), lambda _, x: oracle.normal_inverse_gamma(x, 0.5, 0.25, 2, 1.5)
             )
         ),
     ),
@@ -294,10 +278,7 @@ phi[j] ~ G for j in M
 x[i] ~ Normal(theta[i], se[i]) for i in N
 y[j] ~ Normal(phi[j], 1) for j in M""",
         {"x": X[:3], "se": SE[:3], "y": X[3:]},
-        lambda G: (
-            crp(G, 1, 0.3)
-            + by_cell(zip(G, zip(X, [*SE[:3] ** 2, 1, 1])), lambda _, x: oracle.normal(x, 0, 4))
-        ),
+        lambda G: crp(G, 1, 0.3) + by_cell(zip(G, zip(X, [*SE[:3] ** 2, 1, 1])), lambda _, x: oracle.normal(x, 0, 4)),
     ),
     "mixed_table": Case(
         """data q[N, D] in L[D]
@@ -333,9 +314,7 @@ x[i] ~ MvNormal(mu[i], S[i]) for i in N""",
             crp(G, 1)
             + by_cell(
                 zip(G, ROWS),
-                lambda _, x: oracle.normal_inverse_wishart(
-                    x, np.array([0, 1]), 0.5, 4, np.array([[1, 0.3], [0.3, 2]])
-                ),
+                lambda _, x: oracle.normal_inverse_wishart(x, np.array([0, 1]), 0.5, 4, np.array([[1, 0.3], [0.3, 2]])),
             )
         ),
     ),

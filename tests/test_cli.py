@@ -45,9 +45,7 @@ def test_an_array_is_bound_by_name(command):
 
 
 def test_a_model_saved_on_windows_is_the_same_model(command):
-    Path("m.bnp").write_bytes(
-        b"\xef\xbb\xbf" + command("models", "irm").stdout.replace("\n", "\r\n").encode()
-    )
+    Path("m.bnp").write_bytes(b"\xef\xbb\xbf" + command("models", "irm").stdout.replace("\n", "\r\n").encode())
     assert command("check", "m.bnp").stdout == command("check", "irm").stdout
 
 

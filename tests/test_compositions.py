@@ -17,9 +17,7 @@ def test_density_and_draws_are_exact(name):
         assert exact.log_density[number] == pytest.approx(CASES[name].log_density(**state), abs=1e-9)
 
     run = posterior.sample(chains=2, warmup=100, draws=4000, seed=1, workers=1, progress=False)
-    drawn = exact.number_of(
-        np.concatenate([run[latent].reshape(8000, -1) for latent in exact.states], axis=1)
-    )
+    drawn = exact.number_of(np.concatenate([run[latent].reshape(8000, -1) for latent in exact.states], axis=1))
     assert drawn.min() >= 0
     np.testing.assert_allclose(run["lp"].ravel(), exact.log_density[drawn], atol=1e-8)
     errors = np.bincount(drawn, minlength=len(exact.labels)) / len(drawn) - exact.probabilities
@@ -32,9 +30,7 @@ def test_drawn_parameters_keep_the_posterior(name):
         assert check_kernel("instantiated", posterior_of(name), latent).moved > 0.02
 
 
-@pytest.mark.parametrize(
-    "name", ["finite_mixture", "given", "finite_labels", "mixed_table", "full_covariance"]
-)
+@pytest.mark.parametrize("name", ["finite_mixture", "given", "finite_labels", "mixed_table", "full_covariance"])
 def test_density_compiles_inside_a_callers_32_bit_jit(name):
     posterior = posterior_of(name)
     state = {latent: np.array([0, 1, 1, 2, 0]) for latent in posterior.latents}

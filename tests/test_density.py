@@ -115,9 +115,7 @@ def test_densities_are_scipys(law):
     peer = PEERS[law]
     x = peer.rvs(size=6, random_state=1)
     posterior = bnpl.compile(f"data x[N{', V' * (x.ndim - 1)}]\nx[i] ~ {law} for i in N").bind({"x": x})
-    assert float(posterior.log_density({})) == pytest.approx(
-        (getattr(peer, "logpdf", None) or peer.logpmf)(x).sum()
-    )
+    assert float(posterior.log_density({})) == pytest.approx((getattr(peer, "logpdf", None) or peer.logpmf)(x).sum())
 
 
 def test_using_bnpl_changes_no_global_setting():

@@ -83,9 +83,7 @@ def test_clear_clusters_raise_no_alarm_and_the_best_draw_is_shown():
         "data x[N]\nz ~ CRP(N, 1e-9)\nm[k] ~ Normal(0, 50) for k in z\nx[i] ~ Normal(m[z[i]], 1) for i in N"
     )
     summary = (
-        model.bind({"x": two_clusters(-30, 60, 1)})
-        .sample(seed=1, warmup=100, draws=200, progress=False)
-        .summary()
+        model.bind({"x": two_clusters(-30, 60, 1)}).sample(seed=1, warmup=100, draws=200, progress=False).summary()
     )
     assert summary.converged
     assert [each.rhat for each in summary.quantities] == [None, None]
@@ -97,9 +95,7 @@ def test_a_large_sparse_graph_is_never_made_dense():
     bnpl.load("irm").bind({"A": 1 - np.eye(3)}).sample(**SHORT).summary()
     tracemalloc.start()
     posterior = bnpl.load("irm").bind({"edges": edges, "n": 100_000})
-    run = posterior.sample(
-        chains=2, warmup=0, draws=8, seed=1, infer={"z": "0.2 * instantiated"}, progress=False
-    )
+    run = posterior.sample(chains=2, warmup=0, draws=8, seed=1, infer={"z": "0.2 * instantiated"}, progress=False)
     assert not run.summary().converged
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -94,9 +94,7 @@ class BoundModel:
         for each in self.gaps:
             rows, columns = np.nonzero(np.isnan(each.rows.values))
             at = (*(axis[rows] for axis in each.rows.at), columns)
-            places.setdefault(each.array, []).append(
-                np.ravel_multi_index(at, self.inputs.arrays[each.array].shape)
-            )
+            places.setdefault(each.array, []).append(np.ravel_multi_index(at, self.inputs.arrays[each.array].shape))
         return {name: np.concatenate(parts) for name, parts in places.items()}
 
     @property
@@ -113,9 +111,7 @@ class BoundModel:
                 total = (
                     total
                     + inside
-                    + _log_density(
-                        Branch(scalar.statement, law_of(scalar.statement)), scalar.points(grid), values
-                    )
+                    + _log_density(Branch(scalar.statement, law_of(scalar.statement)), scalar.points(grid), values)
                 )
             for branch, points, values in self.direct:
                 total = total + _log_density(branch, replace(points, values=grid.values), values)
@@ -145,18 +141,14 @@ def _packed_priors(table: BoundTable, grid: Grid) -> tuple[Array, Array]:
     multiples = {"factor": plan.factor}
     for statement in plan.priors:
         own = {
-            key: value
-            for key, value in arguments_of(statement).items()
-            if not mentions(value) & set(plan.variables)
+            key: value for key, value in arguments_of(statement).items() if not mentions(value) & set(plan.variables)
         }
         penalty = penalty + checked_arguments(law_of(statement), points, only=own)[1]
         multiples |= {key: plan.arguments[key] for key in arguments_of(statement).keys() - own.keys()}
     for key, multiple in multiples.items():
         valid = (given[key] > 0) & (given[key] < np.inf)
         if multiple and isinstance(valid, np.ndarray) and not valid.all():
-            raise ModelError(
-                multiple.span, "the multiple of the drawn variance must be positive", "change the value"
-            )
+            raise ModelError(multiple.span, "the multiple of the drawn variance must be positive", "change the value")
         penalty = penalty + where(valid, 0.0, -np.inf).sum()
     return points.spread(table.family.pack(centre=table.centre, **given)), penalty
 
@@ -183,9 +175,7 @@ def bind(plan: Plan, data: Mapping[str, Any], params: Mapping[str, Any]) -> Boun
     partitions = {each.name: _bind_partition(each, example_grid, scalars) for each in plan.partitions}
     items = {name: each.items for name, each in partitions.items()}
     limits = {name: each.limit for name, each in partitions.items()}
-    tables = tuple(
-        bound for table in plan.tables for bound in bind_table(table, grid, example_grid, items, limits)
-    )
+    tables = tuple(bound for table in plan.tables for bound in bind_table(table, grid, example_grid, items, limits))
     for table in tables:
         for name in set(table.layout.varying) & set(table.layout.finite_axes):
             partition = table.layout.label_axes[name]
@@ -204,9 +194,7 @@ def _bind_partition(plan: Partition, grid: Grid, scalars: Collection[str]) -> Bo
         classes = densify(plan.given.name, grid.values[plan.given.name])
         if len(classes) != items:
             raise ModelError(
-                plan.given.span,
-                f"'{plan.given.name}' has {len(classes)} values",
-                f"give one for each of {items} items",
+                plan.given.span, f"'{plan.given.name}' has {len(classes)} values", f"give one for each of {items} items"
             )
         known[~np.isnan(classes)] = np.unique(classes[~np.isnan(classes)], return_inverse=True)[1]
     if not plan.finite:
@@ -215,9 +203,7 @@ def _bind_partition(plan: Partition, grid: Grid, scalars: Collection[str]) -> Bo
     weights, *count = (evaluate(written[key], grid) for key in sorted(written, reverse=True))
     constant = mentions(plan.law).isdisjoint(scalars)
     if constant and not (weights > 0).all():
-        raise ModelError(
-            plan.law.span, f"a label of '{plan.name}' has probability zero", "leave that label out"
-        )
+        raise ModelError(plan.law.span, f"a label of '{plan.name}' has probability zero", "leave that label out")
     alike = weights.ndim == 1 or (constant and (weights == weights[0, 0]).all())
     return BoundPartition(plan, items, int(dimension(weights, *count)[0]), known, labelled=not alike)
 
@@ -226,9 +212,7 @@ def _bind_direct(branch: Branch, grid: Grid) -> tuple[Branch, Grid, np.ndarray]:
     points, at, values = read_branch(branch, grid)
     gaps = np.isnan(values).reshape(len(values), values[:1].size)
     if (gaps.any(axis=1) != gaps.all(axis=1)).any():
-        raise refusal(
-            branch.statement.target.span, "partly missing rows with no conjugate prior", "drop those rows"
-        )
+        raise refusal(branch.statement.target.span, "partly missing rows with no conjugate prior", "drop those rows")
     present = ~gaps.any(axis=1)
     points, at, values = points.select(present), tuple(axis[present] for axis in at), values[present]
     if mentions(branch.law) <= {*grid.values, *points.indices}:

@@ -21,9 +21,7 @@ def is_regular(statement: Draw) -> bool:
 
 def coordinates(statement: Draw, points: Grid) -> Coordinates:
     shape = points.values[statement.target.name].shape
-    return tuple(
-        points.spread(positions(index, points, size)) for index, size in zip(statement.target.indices, shape)
-    )
+    return tuple(points.spread(positions(index, points, size)) for index, size in zip(statement.target.indices, shape))
 
 
 def within_ranges(statement: Draw, grid: Grid, at: Coordinates, either_order: bool = False) -> np.ndarray:
@@ -73,17 +71,11 @@ def _covers(statement: Draw, grid: Grid, at: Coordinates) -> np.ndarray:
 def _check_alone(statement: Draw, grid: Grid) -> None:
     name, shape = statement.target.name, grid.values[statement.target.name].shape
     own_reads = [
-        node
-        for node in descendants(statement.law)
-        if isinstance(node, Index) and reference(node.base) == (name, ())
+        node for node in descendants(statement.law) if isinstance(node, Index) and reference(node.base) == (name, ())
     ]
     if is_regular(statement):
         # The ends of the ranges show whether they fit the array.
-        ends = {
-            index.name: np.arange(*grid.bounds(each))[-1:]
-            for each in statement.ranges
-            for index in each.names
-        }
+        ends = {index.name: np.arange(*grid.bounds(each))[-1:] for each in statement.ranges for index in each.names}
         if all(len(end) for end in ends.values()):
             coordinates(statement, Grid(grid.values, ends))
     sequential = own_reads and any(each.low for each in statement.ranges)
@@ -97,9 +89,7 @@ def _check_alone(statement: Draw, grid: Grid) -> None:
         raise _twice(statement, entry(name, at, first[repeats.argmax()]))
     for read in own_reads if sequential else ():
         if len(read.indices) >= len(at) and mentions(read) <= {*grid.values, *points.indices}:
-            earlier = [
-                points.spread(positions(index, points, size)) for index, size in zip(read.indices, shape)
-            ]
+            earlier = [points.spread(positions(index, points, size)) for index, size in zip(read.indices, shape)]
             if (np.ravel_multi_index(earlier[: len(at)], shape[: len(at)]) >= places).any():
                 raise ModelError(
                     read.span, f"'{read.span.text}' is not an earlier entry", "read only entries drawn before"
@@ -123,6 +113,4 @@ def _check_apart(first: Draw, second: Draw, grid: Grid) -> None:
 
 
 def _twice(statement: Draw, place: str) -> ModelError:
-    return ModelError(
-        statement.target.span, f"{place} is observed twice", "let the ranges cover each entry once"
-    )
+    return ModelError(statement.target.span, f"{place} is observed twice", "let the ranges cover each entry once")

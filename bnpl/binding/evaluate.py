@@ -36,15 +36,11 @@ class Grid:
 
     def select(self, keep: np.ndarray) -> Grid:
         points = np.flatnonzero(np.broadcast_to(keep, self.count))
-        return replace(
-            self, indices={name: at[points] for name, at in self.indices.items()}, count=len(points)
-        )
+        return replace(self, indices={name: at[points] for name, at in self.indices.items()}, count=len(points))
 
     def times(self, name: str, steps: np.ndarray) -> Grid:
         indices = {each: np.repeat(at, len(steps)) for each, at in self.indices.items()}
-        return replace(
-            self, indices=indices | {name: np.tile(steps, self.count)}, count=self.count * len(steps)
-        )
+        return replace(self, indices=indices | {name: np.tile(steps, self.count)}, count=self.count * len(steps))
 
     def over(self, ranges: tuple[Range, ...], only: Collection[str] | None = None) -> Grid:
         """Each point times all values of the ranges, or of their indices in `only`."""
@@ -53,9 +49,7 @@ class Grid:
             low, high = self.bounds(each)
             names = [name.name for name in each.names if only is None or name.name in only]
             if grid.count * (high - low) ** len(names) > MAX_DENSE:
-                remedy = (
-                    "only zeros of a Bernoulli, Binomial or Poisson with plain indices can be left unlisted"
-                )
+                remedy = "only zeros of a Bernoulli, Binomial or Poisson with plain indices can be left unlisted"
                 raise ModelError(each.span, f"this would list more than {MAX_DENSE:,} entries", remedy)
             for name in names:
                 grid = grid.times(name, np.arange(low, high))
@@ -91,9 +85,7 @@ def evaluate(expr: Expr, grid: Grid) -> Array:
         try:
             return _evaluate(expr, grid)
         except ValueError:
-            raise ModelError(
-                expr.span, "the shapes in this expression do not match", "check their sizes"
-            ) from None
+            raise ModelError(expr.span, "the shapes in this expression do not match", "check their sizes") from None
 
 
 def positions(expr: Expr, grid: Grid, size: int) -> np.ndarray:
@@ -104,9 +96,7 @@ def positions(expr: Expr, grid: Grid, size: int) -> np.ndarray:
     else:
         value = evaluate(expr, grid)
         if not isinstance(value, np.ndarray):
-            raise ModelError(
-                expr.span, "an index cannot depend on a sampled number", "index by data or by labels"
-            )
+            raise ModelError(expr.span, "an index cannot depend on a sampled number", "index by data or by labels")
         valid = COUNT.contains(value) & (value < size)
     if grid.count and not valid.all():
         point = valid.argmin()

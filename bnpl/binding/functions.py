@@ -11,9 +11,7 @@ from bnpl.maths import Array, exp, log, where
 def aligned(*values: Array) -> list[Array]:
     """Insert axes after the first, so that the values broadcast as their entries would."""
     rank = max(value.ndim for value in values)
-    result = [
-        value.reshape((value.shape[0], *(1,) * (rank - value.ndim), *value.shape[1:])) for value in values
-    ]
+    result = [value.reshape((value.shape[0], *(1,) * (rank - value.ndim), *value.shape[1:])) for value in values]
     np.broadcast_shapes(*(value.shape for value in result))
     return result
 

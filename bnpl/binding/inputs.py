@@ -100,12 +100,8 @@ def _bind_array(statement: Data, plan: Plan, data: Mapping[str, Any], inputs: In
     if isinstance(value, Mapping) and "edges" in value:
         pair = _vertex_axes(statement)
         if not pair:
-            raise ModelError(
-                statement.target.span, f"'{name}' is not square", "an edge list suits a square array only"
-            )
-        supports = {
-            DISTRIBUTIONS[law_of(each).name].support for each in plan.observed if each.target.name == name
-        }
+            raise ModelError(statement.target.span, f"'{name}' is not square", "an edge list suits a square array only")
+        supports = {DISTRIBUTIONS[law_of(each).name].support for each in plan.observed if each.target.name == name}
         value = from_edges(
             value, len(statement.target.indices), pair, pair in symmetric, supports == {BINARY}, inputs.notes
         )
@@ -113,15 +109,11 @@ def _bind_array(statement: Data, plan: Plan, data: Mapping[str, Any], inputs: In
     _bind_sizes(statement, array.shape, inputs)
     at, numbers = nonzero(array)
     if np.isinf(numbers).any():
-        raise BnplError(
-            f"{entry(name, at, np.isinf(numbers).argmax())} is infinite; use NaN for a missing value"
-        )
+        raise BnplError(f"{entry(name, at, np.isinf(numbers).argmax())} is infinite; use NaN for a missing value")
     for first, second in symmetric:
         if array.shape[first] != array.shape[second]:
             raise ModelError(
-                statement.target.span,
-                f"'{name}' is read in pairs, but has shape {array.shape}",
-                "make it square",
+                statement.target.span, f"'{name}' is read in pairs, but has shape {array.shape}", "make it square"
             )
         array = symmetrise(name, array, (first, second))
     inputs.arrays[name] = inputs.values[name] = array
@@ -133,14 +125,10 @@ def _bind_sizes(statement: Data, shape: tuple[int, ...], inputs: Inputs) -> None
     target = statement.target
     if len(shape) != len(target.indices):
         axes = plural(len(target.indices), "axis", "axes")
-        raise ModelError(
-            target.span, f"'{target.name}' has shape {shape} in the data", f"the model declares {axes}"
-        )
+        raise ModelError(target.span, f"'{target.name}' has shape {shape} in the data", f"the model declares {axes}")
     for size, length in zip(target.indices, shape):
         if isinstance(size, Name) and size.name not in inputs.values:
-            inputs.values[size.name] = inputs.sizes[size.name] = inputs.settings.get(
-                size.name, np.array(float(length))
-            )
+            inputs.values[size.name] = inputs.sizes[size.name] = inputs.settings.get(size.name, np.array(float(length)))
         expected = Grid(inputs.values).size(size)
         if length != expected:
             message = f"'{target.name}' has shape {shape} in the data"
@@ -156,9 +144,7 @@ def _bind_levels(statement: Data, array: np.ndarray, inputs: Inputs) -> None:
         found = np.asarray(np.floor(present.max(axis=across, initial=0)) + 1)
         setting = inputs.settings.get(levels.name, found)
         if setting.shape not in ((), found.shape) or not COUNT.contains(setting).all():
-            raise BnplError(
-                f"'{levels.name}' must be set to a whole number{', or one for each column' * found.ndim}"
-            )
+            raise BnplError(f"'{levels.name}' must be set to a whole number{', or one for each column' * found.ndim}")
         inputs.values[levels.name] = inputs.sizes[levels.name] = np.minimum(setting + 0 * found, MAX_SIZE)
     limit = np.broadcast_to(inputs.values[levels.name], array.shape)
     if len(bad := np.argwhere(~COUNT.contains(present) | (present >= limit))):
@@ -171,7 +157,5 @@ def _names(value: Any, inputs: Inputs) -> np.ndarray | None:
     names = np.asarray(value).astype(str)
     if names.ndim == 1 and any(size.ndim == 0 and size == len(names) for size in inputs.sizes.values()):
         return names
-    inputs.notes.append(
-        f"'names' has shape {names.shape}, which fits no size of the model; items keep their numbers"
-    )
+    inputs.notes.append(f"'names' has shape {names.shape}, which fits no size of the model; items keep their numbers")
     return None

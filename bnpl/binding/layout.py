@@ -38,25 +38,18 @@ class Layout:
         """The map of one use and the item of each slot. Slots that can be swapped come first."""
         labels = [index for index in use.indices if isinstance(index, Label)]
         for condition in use.branch.conditions:
-            labels += [
-                side for side in dict.fromkeys((condition.left, condition.right)) if side not in labels
-            ]
+            labels += [side for side in dict.fromkeys((condition.left, condition.right)) if side not in labels]
         if len(labels) > MAX_SLOTS:
             raise refusal(
                 use.branch.law.span, "this likelihood", f"one observation may read {MAX_SLOTS} labels at most"
             )
         names = list(self.label_axes)
-        pairs = [
-            (names.index(a), names.index(b), relation) for a, b, relation in self.relations if a in names
-        ]
+        pairs = [(names.index(a), names.index(b), relation) for a, b, relation in self.relations if a in names]
         cell_map = CellMap(
             tuple(label.partition for label in labels),
             tuple(range(len(names))),
             tuple((first, second) for first, second, relation in pairs if relation != "!="),
-            tuple(
-                (labels.index(each.left), labels.index(each.right), each.equal)
-                for each in use.branch.conditions
-            ),
+            tuple((labels.index(each.left), labels.index(each.right), each.equal) for each in use.branch.conditions),
         )
         cells = cell_map.all_cells([len(labels)] * len(labels))
         for first, second, relation in pairs:
@@ -134,17 +127,11 @@ def lay_out(table: Table, grid: Grid, label_counts: Mapping[str, int]) -> Layout
     finite = {name: grid.size(highs[name]) for name, partition in labels.items() if label_counts[partition]}
     for name, size in finite.items():
         if size != label_counts[labels[name]]:
-            message = (
-                f"this range has {size} values, but '{labels[name]}' has {label_counts[labels[name]]} labels"
-            )
+            message = f"this range has {size} values, but '{labels[name]}' has {label_counts[labels[name]]} labels"
             raise ModelError(highs[name].span, message, "give them one size")
     if math.prod(plain.values()) * math.prod(finite.values()) > MAX_DENSE:
-        raise ModelError(
-            table.priors[0].target.span, f"this has more than {MAX_DENSE:,} entries", "use fewer"
-        )
+        raise ModelError(table.priors[0].target.span, f"this has more than {MAX_DENSE:,} entries", "use fewer")
     read = mentions(*table.arguments.values(), *([table.factor] if table.factor else []))
     varying = tuple(name for name in by_name if name in read or (table.family.centred and name in plain))
-    relations = tuple(
-        (each.names[0].name, each.names[1].name, each.relation) for each in ranges if each.relation
-    )
+    relations = tuple((each.names[0].name, each.names[1].name, each.relation) for each in ranges if each.relation)
     return Layout(table, labels, plain, finite, relations, varying)

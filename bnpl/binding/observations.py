@@ -72,10 +72,7 @@ def list_observations(use: Use, layout: Layout, grid: Grid, item_counts: Mapping
     def observe(
         points: Grid, at: Coordinates, values: np.ndarray, weight: float = 1.0, slots: bool = True
     ) -> Observations:
-        items = [
-            points.spread(positions(each.item, points, item_counts[each.partition]))
-            for each in labels * slots
-        ]
+        items = [points.spread(positions(each.item, points, item_counts[each.partition])) for each in labels * slots]
         known, _ = checked_arguments(use.branch.law, points, only=use.known)
         known = {key: points.spread(value) for key, value in known.items()}
         columns = np.array(items, dtype=np.int32).reshape(len(items), points.count).T
@@ -102,9 +99,7 @@ def list_observations(use: Use, layout: Layout, grid: Grid, item_counts: Mapping
         first, second = index_names([pair])
         diagonal = grid.over(statement.ranges, only=set(index_names(statement.ranges)) - {second})
         diagonal = Grid(grid.values, {**diagonal.indices, second: diagonal.indices[first]}, diagonal.count)
-        corrections.append(
-            observe(diagonal, (), np.zeros(diagonal.count), share if pair.relation == "<=" else -share)
-        )
+        corrections.append(observe(diagonal, (), np.zeros(diagonal.count), share if pair.relation == "<=" else -share))
     varying = mentions(*layout.key_indices(use), *use.known.values())
     counted = varying | mentions(*(label.item for label in labels))
     for each in statement.ranges:
@@ -117,21 +112,14 @@ def list_observations(use: Use, layout: Layout, grid: Grid, item_counts: Mapping
 
 
 def _zeros_are_alike(
-    use: Use,
-    layout: Layout,
-    grid: Grid,
-    item_counts: Mapping[str, int],
-    cell_map: CellMap,
-    labels: list[Label],
+    use: Use, layout: Layout, grid: Grid, item_counts: Mapping[str, int], cell_map: CellMap, labels: list[Label]
 ) -> bool:
     """Whether the number of zeros in a cell follows from the sizes of its blocks."""
     statement = use.branch.statement
     pairs = [each for each in statement.ranges if each.relation]
     if not use.likelihood.sparse or use.branch.filters or not is_regular(statement) or len(pairs) > 1:
         return False
-    if any(each.low for each in statement.ranges) or any(
-        cell_map.slots.count(name) > 2 for name in cell_map.slots
-    ):
+    if any(each.low for each in statement.ranges) or any(cell_map.slots.count(name) > 2 for name in cell_map.slots):
         return False
     sizes = {name: grid.size(each.high) for each in statement.ranges for name in index_names([each])}
     items = [label.item.name if isinstance(label.item, Name) else "" for label in labels]

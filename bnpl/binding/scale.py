@@ -24,7 +24,7 @@ def scale_notes(model: BoundModel) -> list[str]:
         if distance.max(initial=0) > _FAR:
             worst = distance.argmax()
             notes.append(
-                f"the prior of '{plan.variables[-1]}' is about {mean.flat[worst]:.4g} +- {spread.flat[worst]:.2g}, but the "
-                f"data average {centre.flat[worst]:.4g}; the prior will dominate unless you rescale one of them"
+                f"the prior of '{plan.variables[-1]}' is about {mean.flat[worst]:.4g} +- {spread.flat[worst]:.2g}, "
+                f"but the data average {centre.flat[worst]:.4g}; rescale one, or the prior will dominate"
             )
     return notes

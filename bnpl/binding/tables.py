@@ -118,9 +118,7 @@ def _levels(layout: Layout, examples: Grid) -> np.ndarray:
     given = {key: evaluate(value, points) for key, value in layout.table.arguments.items()}
     levels = points.spread(family.dimension(**given))
     if len(set(levels)) > 1 and set(layout.varying) & set(layout.label_axes):
-        raise refusal(
-            layout.table.priors[0].span, "this prior", "its length must not vary where it depends on labels"
-        )
+        raise refusal(layout.table.priors[0].span, "this prior", "its length must not vary where it depends on labels")
     return levels[layout.prior_of_key()].astype(int)
 
 
@@ -149,13 +147,9 @@ def _split_gaps(
         return observed, []
     statement = listing.use.branch.statement
     if not family.imputation or listing.cell_map.conditions:
-        raise refusal(
-            statement.target.span, f"the gaps in '{statement.target.name}'", "drop the partly missing rows"
-        )
+        raise refusal(statement.target.span, f"the gaps in '{statement.target.name}'", "drop the partly missing rows")
     rows = observed.select(incomplete)
-    _check_admitted(
-        listing.use, replace(rows, values=family.imputation.start(rows.values, **rows.known)), levels
-    )
+    _check_admitted(listing.use, replace(rows, values=family.imputation.start(rows.values, **rows.known)), levels)
     offset = np.broadcast_to(centre[rows.keys].reshape(len(rows.keys), -1), rows.values.shape)
     return observed.select(~incomplete), [Gaps(listing.use, listing.cell_map, rows, offset)]
 
@@ -184,9 +178,7 @@ def _statistics(use: Use, observed: Observations, width: int) -> tuple[np.ndarra
     return offsets, amounts * observed.weight, constant
 
 
-def _term(
-    listing: Listing, table: BoundTable, centre: np.ndarray, levels: np.ndarray
-) -> tuple[Term, np.ndarray]:
+def _term(listing: Listing, table: BoundTable, centre: np.ndarray, levels: np.ndarray) -> tuple[Term, np.ndarray]:
     use, observed, width = listing.use, listing.observed, table.width
     _check_admitted(use, observed, levels)
     if table.family.centred:
@@ -226,15 +218,11 @@ def _merged(terms: list[Term]) -> tuple[Term, ...]:
         items, offsets, amounts = map(
             np.concatenate, zip(*((each.items, each.offsets, each.amounts) for each in alike))
         )
-        result.append(
-            Term(cell_map, items, offsets, amounts, np.sum(backgrounds, axis=0) if backgrounds else None)
-        )
+        result.append(Term(cell_map, items, offsets, amounts, np.sum(backgrounds, axis=0) if backgrounds else None))
     return tuple(result)
 
 
-def _table_of_constants(
-    cell_map: CellMap, items: np.ndarray, constants: np.ndarray, like: Layout
-) -> BoundTable:
+def _table_of_constants(cell_map: CellMap, items: np.ndarray, constants: np.ndarray, like: Layout) -> BoundTable:
     amounts = np.stack([np.ones(len(items)), constants], axis=1).ravel()
     offsets = np.tile(np.arange(2, dtype=np.int32), len(items))
     term = Term(replace(cell_map, axes=(), unordered=()), np.repeat(items, 2, axis=0), offsets, amounts)

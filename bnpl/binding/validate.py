@@ -29,9 +29,7 @@ def _is_known(value: Expr, available: Collection[str]) -> bool:
     return not is_law and mentions(value) <= set(available)
 
 
-def checked_arguments(
-    law: Call, grid: Grid, only: Mapping[str, Expr] | None = None
-) -> tuple[dict[str, Array], Array]:
+def checked_arguments(law: Call, grid: Grid, only: Mapping[str, Expr] | None = None) -> tuple[dict[str, Array], Array]:
     """The arguments' values, and a log density: zero, or minus infinity where sampled values make one invalid.
 
     An argument that is invalid whatever is sampled raises an error. `only` takes the place of the call's own.
@@ -98,9 +96,7 @@ def _remedy(expr: Node) -> str:
     return "change the value"
 
 
-def check_values(
-    statement: Draw, at: Coordinates, values: np.ndarray, valid: np.ndarray, phrase: str
-) -> None:
+def check_values(statement: Draw, at: Coordinates, values: np.ndarray, valid: np.ndarray, phrase: str) -> None:
     """Name the first observation that is not `valid`."""
     if not valid.all():
         point, *within = np.argwhere(~valid)[0]

@@ -5,19 +5,7 @@ from dataclasses import replace
 from bnpl.checker.scope import Axis, Scope, Symbol, Type
 from bnpl.distributions import DISTRIBUTIONS
 from bnpl.errors import ModelError, plural, suggest
-from bnpl.syntax.tree import (
-    COMPARISONS,
-    Binary,
-    Call,
-    Conditional,
-    Expr,
-    Index,
-    Name,
-    Number,
-    Range,
-    Reduction,
-    Vector,
-)
+from bnpl.syntax.tree import COMPARISONS, Binary, Call, Conditional, Expr, Index, Name, Number, Range, Reduction, Vector
 from bnpl.syntax.walk import mentions
 
 ELEMENTWISE = ("exp", "log", "sqrt", "abs", "sigmoid")
@@ -40,9 +28,7 @@ def type_of(expr: Expr, scope: Scope) -> Type:
         case Name():
             symbol = look_up(expr, scope)
             if symbol.role in ("measure", "tree", "report"):
-                raise ModelError(
-                    expr.span, f"'{expr.name}' is a {symbol.role}, not a value", _USES[symbol.role]
-                )
+                raise ModelError(expr.span, f"'{expr.name}' is a {symbol.role}, not a value", _USES[symbol.role])
             return symbol.type
         case Vector():
             return _vector(expr, scope)
@@ -77,9 +63,7 @@ def number(expr: Expr, scope: Scope) -> Type:
         raise ModelError(expr.span, f"a label of '{found.label}' is used as a number", _LABEL_RULE)
     if structure := next((axis.structure for axis in found.shape if axis.structure), None):
         raise ModelError(
-            expr.span,
-            f"'{expr.span.text}' has an entry for each block of '{structure}'",
-            "index it by a label",
+            expr.span, f"'{expr.span.text}' has an entry for each block of '{structure}'", "index it by a label"
         )
     return found
 
@@ -87,9 +71,7 @@ def number(expr: Expr, scope: Scope) -> Type:
 def scalar(expr: Expr, scope: Scope, what: str) -> Type:
     found = number(expr, scope)
     if found.shape:
-        raise ModelError(
-            expr.span, f"{what} must be a single number, not {rank_name(len(found.shape))}", "index it"
-        )
+        raise ModelError(expr.span, f"{what} must be a single number, not {rank_name(len(found.shape))}", "index it")
     return found
 
 
@@ -100,9 +82,7 @@ def rank_name(rank: int) -> str:
 def axis_of(size: Expr, scope: Scope) -> Axis:
     """The axis that a size expression describes."""
     if scalar(size, scope, "a size").random:
-        raise ModelError(
-            size.span, "a size cannot be random", "use a param, or a partition for an unknown number"
-        )
+        raise ModelError(size.span, "a size cannot be random", "use a param, or a partition for an unknown number")
     if isinstance(size, Number) and (size.value < 0 or size.value % 1):
         raise ModelError(size.span, "a size must be a whole number, zero or more", "change it")
     return Axis(size.name) if isinstance(size, Name) and scope[size.name].role == "size" else Axis()
@@ -121,9 +101,7 @@ def with_ranges(ranges: tuple[Range, ...], scope: Scope) -> Scope:
             )
         for name in each.names:
             if name.name in inner:
-                raise ModelError(
-                    name.span, f"'{name.name}' is already defined", "choose another name for the index"
-                )
+                raise ModelError(name.span, f"'{name.name}' is already defined", "choose another name for the index")
             inner[name.name] = Symbol("index", index, name.span)
     return inner
 
@@ -141,9 +119,7 @@ def _range_type(each: Range, scope: Scope) -> Type:
             type_of(each.high, scope)
             return Type(label=name)
         case Name(name=name) if scope[name].type.shape:
-            raise ModelError(
-                each.high.span, f"'{name}' is an array, not a size", "range over one of its sizes"
-            )
+            raise ModelError(each.high.span, f"'{name}' is an array, not a size", "range over one of its sizes")
     return Type(runs_over=axis_of(each.high, scope))
 
 
@@ -151,9 +127,7 @@ def _tree(call: Call, scope: Scope, arity: int) -> Name:
     first = call.arguments[0].value if len(call.arguments) == arity else None
     if not isinstance(first, Name) or look_up(first, scope).role != "tree":
         usage = "forks(t)" if arity == 1 else "fork(t, a, b)"
-        raise ModelError(
-            call.span, f"{call.name} needs a tree", f"write {usage}, with t drawn from Fragmentation"
-        )
+        raise ModelError(call.span, f"{call.name} needs a tree", f"write {usage}, with t drawn from Fragmentation")
     return first
 
 
@@ -183,18 +157,14 @@ def _binary(expr: Binary, scope: Scope) -> Type:
     if expr.operator != "@":
         return _broadcast(expr, left, right)
     if not {len(left.shape), len(right.shape)} <= {1, 2} or left.shape[-1].clashes(right.shape[0]):
-        raise ModelError(
-            expr.span, "the shapes do not fit a matrix product", "'@' joins a last axis to a first one"
-        )
+        raise ModelError(expr.span, "the shapes do not fit a matrix product", "'@' joins a last axis to a first one")
     return Type(left.shape[:-1] + right.shape[1:], random=left.random or right.random)
 
 
 def _broadcast(expr: Expr, left: Type, right: Type) -> Type:
     for first, second in zip(reversed(left.shape), reversed(right.shape)):
         if first.clashes(second):
-            raise ModelError(
-                expr.span, f"sizes {first.size} and {second.size} do not match", "index the arrays"
-            )
+            raise ModelError(expr.span, f"sizes {first.size} and {second.size} do not match", "index the arrays")
     return Type(max(left.shape, right.shape, key=len), random=left.random or right.random)
 
 
@@ -204,16 +174,12 @@ def _index(expr: Index, scope: Scope) -> Type:
     return replace(base, shape=base.shape[len(expr.indices) :], random=base.random or random)
 
 
-def check_indices(
-    name: str, base: Type, place: Index | Name, indices: tuple[Expr, ...], scope: Scope
-) -> bool:
+def check_indices(name: str, base: Type, place: Index | Name, indices: tuple[Expr, ...], scope: Scope) -> bool:
     """Hold indices against the axes they select from; say whether any is random."""
     if len(indices) > len(base.shape):
         has = plural(len(base.shape), "axis", "axes")
         raise ModelError(
-            place.span,
-            f"'{name}' has {has}, but gets {plural(len(indices), 'index', 'indices')}",
-            "remove the extra",
+            place.span, f"'{name}' has {has}, but gets {plural(len(indices), 'index', 'indices')}", "remove the extra"
         )
     random = False
     for axis, index in zip(base.shape, indices):
@@ -230,14 +196,10 @@ def check_indices(
                 f"index it by a label of '{axis.structure}'",
             )
         if found.label and not found.finite and not axis.structure:
-            raise ModelError(
-                index.span, f"a label of '{found.label}' cannot index this axis of '{name}'", _LABEL_RULE
-            )
+            raise ModelError(index.span, f"a label of '{found.label}' cannot index this axis of '{name}'", _LABEL_RULE)
         fraction = isinstance(index, Number) and (index.value < 0 or index.value % 1)
         if fraction or (found.support and not found.support.whole):
-            raise ModelError(
-                index.span, "an index must be a whole number, zero or more", "indices start at 0"
-            )
+            raise ModelError(index.span, "an index must be a whole number, zero or more", "indices start at 0")
         if axis.clashes(found.runs_over):
             raise ModelError(
                 index.span,
@@ -255,9 +217,7 @@ def _call(call: Call, scope: Scope) -> Type:
     if call.name in ("sum", "prod"):
         raise ModelError(call.span, f"{call.name} needs a range", f"write {call.name}(x[i] for i in N)")
     if call.name not in _ARITY:
-        hint = (
-            "index with square brackets" if call.name in scope else f"the functions are {', '.join(_ARITY)}"
-        )
+        hint = "index with square brackets" if call.name in scope else f"the functions are {', '.join(_ARITY)}"
         raise ModelError(call.name_span, f"unknown function '{call.name}'", suggest(call.name, _ARITY, hint))
     if call.name == "fork":
         return _fork(call, scope)
@@ -283,9 +243,7 @@ def _call(call: Call, scope: Scope) -> Type:
             shape = shape * 2 if len(shape) == 1 else shape[:1]
         case _:
             needs = "a matrix" if call.name == "cov" else "a vector"
-            raise ModelError(
-                operand.span, f"{call.name} cannot take {rank_name(len(shape))}", f"give it {needs}"
-            )
+            raise ModelError(operand.span, f"{call.name} cannot take {rank_name(len(shape))}", f"give it {needs}")
     return Type(shape, random=found.random)
 
 

@@ -117,9 +117,7 @@ def _check_covariance(value: Expr, scope: Scope) -> None:
         for argument in value.arguments:
             scalar(argument.value, scope, f"an argument of {value.name}")
     else:
-        raise ModelError(
-            value.span, "this is not a covariance kernel", f"use {', '.join(_COVARIANCES)} or a sum"
-        )
+        raise ModelError(value.span, "this is not a covariance kernel", f"use {', '.join(_COVARIANCES)} or a sum")
 
 
 def _result(
@@ -158,16 +156,12 @@ def _width(call: Call, types: dict[str, Type], scope: Scope) -> Axis:
     if "K" in types:
         axes.append(axis_of(arguments(call)["K"], scope))
     elif call.name == "Dirichlet" and not axes:
-        raise ModelError(
-            call.span, "Dirichlet needs its number of categories", "write Dirichlet(concentration, K)"
-        )
+        raise ModelError(call.span, "Dirichlet needs its number of categories", "write Dirichlet(concentration, K)")
     width = next((axis for axis in axes if axis.size), Axis())
     for axis in axes:
         if axis.clashes(width):
             raise ModelError(
-                call.span,
-                f"the arguments of {call.name} have sizes {width.size} and {axis.size}",
-                "give them one size",
+                call.span, f"the arguments of {call.name} have sizes {width.size} and {axis.size}", "give them one size"
             )
     return width
 

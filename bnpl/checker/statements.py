@@ -3,16 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bnpl.checker.expressions import (
-    SUMMARIES,
-    axis_of,
-    check_indices,
-    look_up,
-    number,
-    rank_name,
-    type_of,
-    with_ranges,
-)
+from bnpl.checker.expressions import SUMMARIES, axis_of, check_indices, look_up, number, rank_name, type_of, with_ranges
 from bnpl.checker.laws import Law, check_law
 from bnpl.checker.scope import Axis, Scope, Symbol, Type
 from bnpl.distributions import arguments
@@ -71,9 +62,7 @@ class _Checker:
     def define(self, name: str, symbol: Symbol) -> None:
         if name in self.scope:
             line = self.scope[name].span.line
-            raise ModelError(
-                symbol.span, f"'{name}' is already defined on line {line}", "choose another name"
-            )
+            raise ModelError(symbol.span, f"'{name}' is already defined on line {line}", "choose another name")
         if len(symbol.type.shape) > MAX_AXES:
             raise ModelError(symbol.span, f"'{name}' has more than {MAX_AXES} axes", "merge some of them")
         self.scope[name] = symbol
@@ -96,25 +85,19 @@ class _Checker:
                     levels.span, "levels can differ only along the last axis", "write 'data q[N, D] in L[D]'"
                 )
             self.define(levels.name, Symbol("size", Type(shape[-1:]), levels.span))
-        self.define(
-            statement.target.name, Symbol("data", Type(shape, runs_over=runs_over), statement.target.span)
-        )
+        self.define(statement.target.name, Symbol("data", Type(shape, runs_over=runs_over), statement.target.span))
 
     def param(self, statement: Param) -> None:
         found = number(statement.value, self.scope)
         if found.random:
-            raise ModelError(
-                statement.value.span, "a param cannot depend on a random variable", "remove 'param'"
-            )
+            raise ModelError(statement.value.span, "a param cannot depend on a random variable", "remove 'param'")
         self.define(statement.name, Symbol("param", found, statement.span))
 
     def definition(self, statement: Definition | Report) -> None:
         inner = with_ranges(statement.ranges, self.scope)
         _use_every_index(statement.target, statement.ranges)
         if not _is_whole(statement.target, statement.ranges):
-            raise ModelError(
-                statement.target.span, "the indices must be those after 'for', once each", "add a range"
-            )
+            raise ModelError(statement.target.span, "the indices must be those after 'for', once each", "add a range")
         found = type_of(statement.value, inner)
         role = "report" if isinstance(statement, Report) else "definition"
         shape = _axes(statement.target, inner) + found.shape
@@ -130,30 +113,22 @@ class _Checker:
         name = statement.latent
         symbol = look_up(name, self.scope)
         if not symbol.type.random or symbol.role in ("definition", "report"):
-            raise ModelError(
-                name.span, f"'{name.name}' is not a latent variable", "name one that is drawn with '~'"
-            )
+            raise ModelError(name.span, f"'{name.name}' is not a latent variable", "name one that is drawn with '~'")
         if name.name in self.inferred:
-            raise ModelError(
-                name.span, f"'{name.name}' already has its kernels", "join them with '+' in one statement"
-            )
+            raise ModelError(name.span, f"'{name.name}' already has its kernels", "join them with '+' in one statement")
         self.inferred.add(name.name)
 
     def draw(self, statement: Draw) -> None:
         inner = with_ranges(statement.ranges, self.scope)
         for index in statement.target.indices:
             if isinstance(index, Name) and index.name not in inner:
-                raise ModelError(
-                    index.span, f"the index '{index.name}' has no range", f"add 'for {index.name} in ...'"
-                )
+                raise ModelError(index.span, f"the index '{index.name}' has no range", f"add 'for {index.name} in ...'")
         law = check_law(statement.law, inner, statement.target.name)
         if len(statement.targets) != len(law.draws):
             raise ModelError(
                 statement.target.span,
                 f"one draw gives {plural(len(law.draws), 'variable')}, not {len(statement.targets)}",
-                "name each of them, with commas between"
-                if len(law.draws) > 1
-                else "give each its own statement",
+                "name each of them, with commas between" if len(law.draws) > 1 else "give each its own statement",
             )
         if law.makes not in ("number", "measure") and (statement.ranges or statement.target.indices):
             raise ModelError(
@@ -167,9 +142,7 @@ class _Checker:
         for target, drawn in zip(statement.targets, law.draws):
             _use_every_index(target, statement.ranges)
             if target.indices != statement.target.indices:
-                raise ModelError(
-                    target.span, "variables drawn together must have the same indices", "make them equal"
-                )
+                raise ModelError(target.span, "variables drawn together must have the same indices", "make them equal")
             if target.name in self.scope and self.scope[target.name].role == "data":
                 self.observed(statement, target, law, inner)
             else:
@@ -192,17 +165,13 @@ class _Checker:
             )
         declared, drawn = self.scope[target.name].type, law.draws[0]
         if check_indices(target.name, declared, Name(target.span, target.name), target.indices, inner):
-            raise ModelError(
-                target.span, "an observation's position cannot be random", "index it by the ranges"
-            )
+            raise ModelError(target.span, "an observation's position cannot be random", "index it by the ranges")
         rest = declared.shape[len(target.indices) :]
         if len(rest) != len(drawn.shape):
             raise ModelError(
                 target.span,
                 f"'{target.span.text}' is {rank_name(len(rest))}, but the draw is {rank_name(len(drawn.shape))}",
-                "give it one index and one range for each axis"
-                if len(rest) > len(drawn.shape)
-                else "remove an index",
+                "give it one index and one range for each axis" if len(rest) > len(drawn.shape) else "remove an index",
             )
         for axis, other in zip((*rest, declared.runs_over), (*drawn.shape, drawn.runs_over)):
             if axis.clashes(other):
@@ -222,9 +191,7 @@ class _Checker:
 
     def latent(self, statement: Draw, target: Target, drawn: Type, law: Law, inner: Scope) -> None:
         if target.name in RESERVED:
-            raise ModelError(
-                target.span, f"'{target.name}' has a meaning of its own in a run", "choose another name"
-            )
+            raise ModelError(target.span, f"'{target.name}' has a meaning of its own in a run", "choose another name")
         whole = _is_whole(target, statement.ranges)
         if not whole:
             for index in target.indices:

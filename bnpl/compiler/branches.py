@@ -16,9 +16,7 @@ def split_branches(observed: tuple[Draw, ...], partitions: Collection[str], rand
     for statement in observed:
         for count, branch in enumerate(_cases(Branch(statement, law_of(statement)), partitions, random)):
             if count == MAX_BRANCHES:
-                raise ModelError(
-                    statement.span, f"the conditions give more than {MAX_BRANCHES} cases", "use fewer"
-                )
+                raise ModelError(statement.span, f"the conditions give more than {MAX_BRANCHES} cases", "use fewer")
             branches.append(branch)
     return branches
 
@@ -39,9 +37,7 @@ def _cases(branch: Branch, partitions: Collection[str], random: set[str]) -> Ite
                 for holds in (True, False):
                     condition = Condition(left, right, holds == (node.operator == "=="))
                     case = replace(
-                        branch,
-                        law=_assume(branch.law, node, holds),
-                        conditions=(*branch.conditions, condition),
+                        branch, law=_assume(branch.law, node, holds), conditions=(*branch.conditions, condition)
                     )
                     yield from _cases(case, partitions, random)
                 return
@@ -49,9 +45,7 @@ def _cases(branch: Branch, partitions: Collection[str], random: set[str]) -> Ite
         if isinstance(node, Conditional) and on_data and mentions(node) & random:
             for holds in (True, False):
                 filters = (*branch.filters, (node.condition, holds))
-                case = replace(
-                    branch, law=_assume(branch.law, node.condition, holds, as_number=False), filters=filters
-                )
+                case = replace(branch, law=_assume(branch.law, node.condition, holds, as_number=False), filters=filters)
                 yield from _cases(case, partitions, random)
             return
     yield branch

@@ -8,17 +8,12 @@ from bnpl.distributions import arguments
 from bnpl.syntax.tree import Binary, Call, Draw, Number, Target
 from bnpl.syntax.walk import call, indexed
 
-_JOINTS = {
-    "NormalInvGamma": ("InvGamma", "Normal", "var"),
-    "NormalInvWishart": ("InvWishart", "MvNormal", "cov"),
-}
+_JOINTS = {"NormalInvGamma": ("InvGamma", "Normal", "var"), "NormalInvWishart": ("InvWishart", "MvNormal", "cov")}
 
 
 def canonical_laws(draws: tuple[Draw, ...], data: Collection[str]) -> tuple[Draw, ...]:
     singles = [single for statement in draws for single in _unjoin(statement)]
-    return tuple(
-        replace(each, law=_canonical(law_of(each), each.target.name not in data)) for each in singles
-    )
+    return tuple(replace(each, law=_canonical(law_of(each), each.target.name not in data)) for each in singles)
 
 
 def _unjoin(statement: Draw) -> Iterator[Draw]:

@@ -23,9 +23,7 @@ def collapse(latents: list[Draw], partitions: tuple[Partition, ...], branches: l
     by_name = {each.target.name: each for each in latents}
     labels = {each.name for each in partitions}
     names = Names(by_name, labels, labels | set(by_name))
-    laws = {name: law_of(each) for name, each in by_name.items()} | {
-        each.name: each.law for each in partitions
-    }
+    laws = {name: law_of(each) for name, each in by_name.items()} | {each.name: each.law for each in partitions}
     outcome = Outcome()
 
     for statement in reversed(latents):
@@ -37,9 +35,7 @@ def collapse(latents: list[Draw], partitions: tuple[Partition, ...], branches: l
 
     # Arrays go before scalars, since they are what a sampler can least afford to keep.
     waiting = list(branches)
-    for statement in sorted(
-        reversed(latents), key=lambda each: (_can_be_sampled(each, names), not each.ranges)
-    ):
+    for statement in sorted(reversed(latents), key=lambda each: (_can_be_sampled(each, names), not each.ranges)):
         if statement.target.name not in outcome.collapsed:
             _try_families(statement, names, laws, branches, waiting, outcome)
 
@@ -89,12 +85,7 @@ def _try_families(
 
 
 def _prove(
-    family: Family,
-    prior: Prior,
-    names: Names,
-    laws: dict[str, Call],
-    branches: list[Branch],
-    waiting: list[Branch],
+    family: Family, prior: Prior, names: Names, laws: dict[str, Call], branches: list[Branch], waiting: list[Branch]
 ) -> Table:
     own = set(prior.names)
     for other, law in laws.items():
@@ -114,9 +105,7 @@ def _prove(
 
 
 def _check_axes(uses: tuple[Use, ...], prior: Prior) -> None:
-    kinds = {
-        tuple(index.partition if isinstance(index, Label) else None for index in use.indices) for use in uses
-    }
+    kinds = {tuple(index.partition if isinstance(index, Label) else None for index in use.indices) for use in uses}
     if len(kinds) > 1:
         raise NotConjugate("one of its axes is indexed in different ways")
     statement = prior.statements[-1]
@@ -134,9 +123,7 @@ def _keep_uncollapsed(branch: Branch, names: Names, outcome: Outcome) -> None:
             f"'{name}' is not collapsed, because {outcome.reasons[name]}"
             for name in sorted(read & outcome.reasons.keys())
         ]
-        raise refusal(
-            branch.law.span, what, reasons[0] if reasons else "labels must choose among conjugate parameters"
-        )
+        raise refusal(branch.law.span, what, reasons[0] if reasons else "labels must choose among conjugate parameters")
     if not distribution.log_density:
         raise refusal(branch.law.name_span, what, f"{branch.law.name} works only with a conjugate prior")
     if branch.conditions:

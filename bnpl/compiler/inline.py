@@ -59,9 +59,7 @@ def inline_definitions(program: Program) -> Program:
         name, indices = reference(node) or ("", ())
         if name not in definitions:
             return None
-        return _instance(
-            definitions[name], node, tuple(rewrite(index, expand) for index in indices), ordered, serial
-        )
+        return _instance(definitions[name], node, tuple(rewrite(index, expand) for index in indices), ordered, serial)
 
     result: list[Statement] = []
     for statement in program:
@@ -76,29 +74,17 @@ def inline_definitions(program: Program) -> Program:
 
 
 def _instance(
-    definition: Definition,
-    use: Node,
-    indices: tuple[Expr, ...],
-    ordered: list[tuple[Name, ...]],
-    serial: Iterator[int],
+    definition: Definition, use: Node, indices: tuple[Expr, ...], ordered: list[tuple[Name, ...]], serial: Iterator[int]
 ) -> Expr:
     """The definition's value at `indices`. Axes that get no index stay, as an array."""
     names = [index.name for index in definition.target.indices if isinstance(index, Name)]
-    own = {
-        name.name: replace(each, names=(name,), relation=None)
-        for each in definition.ranges
-        for name in each.names
-    }
+    own = {name.name: replace(each, names=(name,), relation=None) for each in definition.ranges for name in each.names}
     # Whatever is bound inside gets a name that no user can write, so that no index is captured.
-    fresh = {
-        name: Name(use.span, f"{name}'{next(serial)}") for name in _bound_names(definition.value) | set(names)
-    }
+    fresh = {name: Name(use.span, f"{name}'{next(serial)}") for name in _bound_names(definition.value) | set(names)}
     values: dict[str, Expr] = {**fresh, **dict(zip(names, indices))}
     for each in definition.ranges:
         if each.low is not None:
-            raise refusal(
-                definition.span, "a definition that covers part of an array", "define it for all indices"
-            )
+            raise refusal(definition.span, "a definition that covers part of an array", "define it for all indices")
         low, high = (name.name for name in each.names) if each.unordered else ("", "")
         if each.unordered and (values[low], values[high]) not in ordered:
             # The array is symmetric, so an entry below the diagonal is the one above it.

@@ -26,9 +26,7 @@ class Names:
 @dataclass(frozen=True)
 class Prior:
     statements: tuple[Draw, ...]
-    variables: Mapping[
-        str, tuple[str, int]
-    ]  # for each of the family's variables, the user's name and its power
+    variables: Mapping[str, tuple[str, int]]  # for each of the family's variables, the user's name and its power
     arguments: Mapping[str, Expr]
 
     @property
@@ -42,9 +40,7 @@ def match_prior(last: Draw, stages: tuple[Stage, ...], names: Names) -> Prior | 
         return None
     statements = []
     for stage in stages[:-1]:
-        earlier = (
-            _renamed(names.latents[name], last) for name in sorted(mentions(last.law) & names.latents.keys())
-        )
+        earlier = (_renamed(names.latents[name], last) for name in sorted(mentions(last.law) & names.latents.keys()))
         statements.append(next((each for each in earlier if each and law_of(each).name == stage.law), None))
     found = (*(each for each in statements if each), last)
     if len(found) < len(stages):
@@ -80,9 +76,7 @@ def _cells(statement: Draw) -> set[object]:
     return {*axes, *((each.names, each.relation) for each in statement.ranges if each.relation)}
 
 
-def _read(
-    value: Expr, role: Role, prior: Prior, names: Names, what: str
-) -> tuple[Monomial, tuple[Expr, ...] | None]:
+def _read(value: Expr, role: Role, prior: Prior, names: Names, what: str) -> tuple[Monomial, tuple[Expr, ...] | None]:
     """An argument as its role demands, and the indices at which it reads the role's variable."""
     parts = monomial(value, prior.names, names.random)
     if role.variable is None:
@@ -91,12 +85,7 @@ def _read(
         return parts, None
     name, power = prior.variables[role.variable]
     entries = [(reference(entry), own) for entry, own in (parts.powers.items() if parts else ())]
-    if (
-        not parts
-        or len(entries) != 1
-        or not entries[0][0]
-        or (entries[0][0][0], entries[0][1]) != (name, power)
-    ):
+    if not parts or len(entries) != 1 or not entries[0][0] or (entries[0][0][0], entries[0][1]) != (name, power):
         needs = ("a known multiple of " if role.scaled else "") + ("one over " if power < 0 else "")
         raise NotConjugate(f"{what} is not {needs}'{name}' itself")
     if not role.scaled and (parts.known or parts.sampled):
@@ -109,9 +98,7 @@ def match_use(branch: Branch, family: Family, prior: Prior, names: Names) -> tup
     line = f"on line {branch.statement.span.line}"
     likelihood = next((each for each in family.likelihoods if each.law == branch.law.name), None)
     if not likelihood:
-        raise NotConjugate(
-            f"{law_of(prior.statements[-1]).name} is not conjugate to the {branch.law.name} {line}"
-        )
+        raise NotConjugate(f"{law_of(prior.statements[-1]).name} is not conjugate to the {branch.law.name} {line}")
     known: dict[str, Expr] = {}
     factor = None
     cells: set[tuple[Expr, ...]] = set()
@@ -136,9 +123,7 @@ def _index(index: Expr, names: Names, line: str) -> Label | Expr:
     if label := as_label(index, names.partitions, names.random):
         return label
     if mentions(index) & names.random:
-        raise NotConjugate(
-            f"its index '{index.span.text}' {line} is neither known nor the label of a known item"
-        )
+        raise NotConjugate(f"its index '{index.span.text}' {line} is neither known nor the label of a known item")
     return index
 
 
@@ -147,13 +132,7 @@ def _factor_by_cell(factor: Expr, use: Use, prior: Prior, names: Names, line: st
     own = prior.statements[-1]
     free = {name for each in own.ranges if not each.unordered for name in index_names([each])}
     pairs = zip(use.indices, target_names(own))
-    renames = {
-        index.name: Name(index.span, name)
-        for index, name in pairs
-        if isinstance(index, Name) and name in free
-    }
+    renames = {index.name: Name(index.span, name) for index, name in pairs if isinstance(index, Name) and name in free}
     if mentions(factor) & {*names.partitions, *index_names(use.branch.statement.ranges)} - renames.keys():
-        raise NotConjugate(
-            f"'{factor.span.text}' {line} is random and differs between the observations of one cell"
-        )
+        raise NotConjugate(f"'{factor.span.text}' {line} is random and differs between the observations of one cell")
     return substitute(factor, renames)

@@ -53,9 +53,7 @@ def _partition_and_atoms(
     base = given.pop("base")
     if measure.target.indices or not isinstance(base, Call):
         raise refusal(
-            measure.span,
-            f"the hierarchical measure '{name}'",
-            "only a single DP or PitmanYor can be drawn from",
+            measure.span, f"the hierarchical measure '{name}'", "only a single DP or PitmanYor can be drawn from"
         )
     readers = [each for each in draws if each.law == Name(measure.span, name)]
     if not readers:
@@ -80,13 +78,9 @@ def _partition_and_atoms(
 def _sizes(reader: Draw, data: Collection[str]) -> tuple[Expr, ...]:
     name = reader.target.name
     if name in data:
-        raise refusal(
-            reader.span, f"'{name}'", "data drawn straight from a measure need a likelihood around each atom"
-        )
+        raise refusal(reader.span, f"'{name}'", "data drawn straight from a measure need a likelihood around each atom")
     highs = {index.name: each.high for each in reader.ranges for index in each.names}
-    if any(each.relation or each.low for each in reader.ranges) or sorted(target_names(reader)) != sorted(
-        highs
-    ):
+    if any(each.relation or each.low for each in reader.ranges) or sorted(target_names(reader)) != sorted(highs):
         raise refusal(reader.span, f"'{name}'", "draws from a measure must fill a whole array")
     return tuple(highs[index] for index in target_names(reader))
 

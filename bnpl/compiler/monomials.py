@@ -20,9 +20,7 @@ class Monomial:
         return Monomial(self.known and change(self.known), self.sampled and change(self.sampled), powers)
 
     def times(self, other: "Monomial") -> "Monomial":
-        powers = {
-            each: self.powers.get(each, 0) + other.powers.get(each, 0) for each in self.powers | other.powers
-        }
+        powers = {each: self.powers.get(each, 0) + other.powers.get(each, 0) for each in self.powers | other.powers}
         return Monomial(product(self.known, other.known), product(self.sampled, other.sampled), powers)
 
 

@@ -23,9 +23,7 @@ def find_partitions(
         if not whole or any(each.low for each in statement.ranges):
             raise refusal(statement.span, f"'{name}'", "a latent array must be drawn whole, in one statement")
         if makes == "partition":
-            partitions.append(
-                Partition(name, BY_LAW[law.name], arguments_of(statement)["N"], law, statement.given)
-            )
+            partitions.append(Partition(name, BY_LAW[law.name], arguments_of(statement)["N"], law, statement.given))
         elif law.name == "Categorical":
             partitions.append(_labels(statement, draws, weights))
         elif makes != "number":
@@ -38,14 +36,10 @@ def _labels(statement: Draw, draws: tuple[Draw, ...], weights: dict[str, str]) -
     name, probabilities = statement.target.name, arguments_of(statement)["p"]
     indices = index_names(statement.ranges)
     if len(indices) != 1:
-        raise refusal(
-            statement.span, f"'{name}'", f"latent labels need one index, as in '{name}[i] ~ ... for i in N'"
-        )
+        raise refusal(statement.span, f"'{name}'", f"latent labels need one index, as in '{name}[i] ~ ... for i in N'")
     if mentions(probabilities) & set(indices):
         raise refusal(
-            probabilities.span,
-            f"'{name}'",
-            "the probabilities of latent labels must be the same for all items",
+            probabilities.span, f"'{name}'", "the probabilities of latent labels must be the same for all items"
         )
     items = statement.ranges[0].high
     prior = next((each for each in draws if Name(each.span, each.target.name) == probabilities), None)

@@ -80,9 +80,7 @@ def as_dense(name: str, value: Any) -> np.ndarray:
             raise TypeError
         numbers = np.array(array, dtype=float, order="C")
     except (TypeError, ValueError):
-        raise BnplError(
-            f"'{name}' must be a regular array of real numbers; code text as 0, 1, 2, ..."
-        ) from None
+        raise BnplError(f"'{name}' must be a regular array of real numbers; code text as 0, 1, 2, ...") from None
     if np.ma.is_masked(value):
         numbers[value.mask] = np.nan
     return numbers

@@ -14,12 +14,7 @@ MAX_VERTICES = 100_000_000
 
 
 def from_edges(
-    given: Mapping[str, Any],
-    rank: int,
-    pair: tuple[int, int],
-    undirected: bool,
-    binary: bool,
-    notes: list[str],
+    given: Mapping[str, Any], rank: int, pair: tuple[int, int], undirected: bool, binary: bool, notes: list[str]
 ) -> SparseArray:
     """The array that `edges` describes, with a column for each axis. `pair` names the two vertex axes."""
     edges = _positions("edges", given["edges"], rank)
@@ -50,9 +45,7 @@ def from_edges(
 def _positions(name: str, value: Any, rank: int) -> np.ndarray:
     rows = as_dense(name, value)
     if rows.size and (rows.ndim != 2 or rows.shape[1] != rank):
-        raise BnplError(
-            f"'{name}' must have {rank} columns and a row for each pair, but has shape {rows.shape}"
-        )
+        raise BnplError(f"'{name}' must have {rank} columns and a row for each pair, but has shape {rows.shape}")
     rows = rows.reshape(-1, rank)
     with np.errstate(invalid="ignore"):
         bad = np.nonzero(~COUNT.contains(rows) | (rows >= MAX_VERTICES))
@@ -70,9 +63,7 @@ def _vertex_count(given: Mapping[str, Any], needed: int) -> int:
     if count.size != 1 or not COUNT.contains(count).all() or count > MAX_VERTICES:
         raise BnplError(f"'n' must be one whole number, the number of vertices, of at most {MAX_VERTICES:,}")
     if count < needed:
-        raise BnplError(
-            f"'n' is {count.item():.0f}, but the pairs name vertex {needed - 1}; vertices start at 0"
-        )
+        raise BnplError(f"'n' is {count.item():.0f}, but the pairs name vertex {needed - 1}; vertices start at 0")
     return int(count.item())
 
 

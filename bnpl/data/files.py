@@ -13,16 +13,7 @@ import numpy as np
 from bnpl.data.edges import EDGE_KEYS
 from bnpl.errors import BnplError, suggest
 
-_DAMAGE = (
-    ValueError,
-    EOFError,
-    OSError,
-    zipfile.BadZipFile,
-    zlib.error,
-    TokenError,
-    SyntaxError,
-    RuntimeError,
-)
+_DAMAGE = (ValueError, EOFError, OSError, zipfile.BadZipFile, zlib.error, TokenError, SyntaxError, RuntimeError)
 
 
 class NpzFile(Mapping[str, np.ndarray]):
@@ -34,9 +25,7 @@ class NpzFile(Mapping[str, np.ndarray]):
             if self.path.stat().st_size == 0:
                 raise BnplError(f"{self.path} is empty")
             with zipfile.ZipFile(self.path) as archive:
-                self.names = [
-                    name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")
-                ]
+                self.names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         except OSError as error:
             raise BnplError(f"cannot read {self.path}: {error.strerror}") from None
         except _DAMAGE:
@@ -104,7 +93,5 @@ def _read_source(source: str, declared: list[str]) -> dict[str, Any]:
         return names | {name: {each: file[each] for each in EDGE_KEYS if each in file}}
     key = key or (others[0] if len(others) == 1 else name)
     if key not in file:
-        raise BnplError(
-            f"{path} has no array '{key}'; it holds {', '.join(file)}. Choose one with {name}={path}:ARRAY"
-        )
+        raise BnplError(f"{path} has no array '{key}'; it holds {', '.join(file)}. Choose one with {name}={path}:ARRAY")
     return names | {name: file[key]}

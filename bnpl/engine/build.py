@@ -59,29 +59,20 @@ class Blueprint:
         firsts = np.cumsum([0, *(each.items for each in model.partitions.values())])
         self.first_item, self.items = dict(zip(model.partitions, map(int, firsts))), int(firsts[-1])
         self.terms = [
-            [list_by_item(term, table, self.first_item, self.items) for term in table.terms]
-            for table in model.tables
+            [list_by_item(term, table, self.first_item, self.items) for term in table.terms] for table in model.tables
         ]
         self.gaps = [each.gaps for terms in self.terms for term in terms for each in term.gaps]
-        self.scalar_names = [
-            name for name, each in model.scalars.items() for _ in range(math.prod(each.shape))
-        ]
+        self.scalar_names = [name for name, each in model.scalars.items() for _ in range(math.prod(each.shape))]
 
         self.tape = tape = Tape()
-        parameters = model.parameters(
-            {name: tape.hold(np.zeros(each.shape)) for name, each in model.scalars.items()}
-        )
+        parameters = model.parameters({name: tape.hold(np.zeros(each.shape)) for name, each in model.scalars.items()})
         self.density_register = int(tape.hold(parameters.log_density).registers)
-        self.partition_registers = {
-            name: tape.hold(each).registers for name, each in parameters.partitions.items()
-        }
+        self.partition_registers = {name: tape.hold(each).registers for name, each in parameters.partitions.items()}
         self.table_registers = [tape.hold(each).registers for each in parameters.tables]
 
     def units(self) -> list[Unit]:
         """The compiled code that is particular to this model's families and priors."""
-        found = [
-            each for partition in self.model.partitions.values() for each in prior_units(partition.prior)
-        ]
+        found = [each for partition in self.model.partitions.values() for each in prior_units(partition.prior)]
         for table in self.model.tables:
             *always, for_gaps = family_units(table.family)
             found += [each for each in (*always, for_gaps if table.gaps else None) if each]
@@ -94,9 +85,15 @@ class Blueprint:
     def chain(self, slots: Mapping[str, int]) -> Chain:
         """A chain with this many slots for each partition, the hand included."""
         ledger = Ledger(
-            target=0.0, work=0, tried=0, accepted=0, clock=0, depth=0,
-            opened_at=_longs(JOURNAL_DEPTH), saved_target=np.zeros(JOURNAL_DEPTH),
-        )  # fmt: skip
+            target=0.0,
+            work=0,
+            tried=0,
+            accepted=0,
+            clock=0,
+            depth=0,
+            opened_at=_longs(JOURNAL_DEPTH),
+            saved_target=np.zeros(JOURNAL_DEPTH),
+        )
         label = _ints(self.items)
         blocks = {
             name: Blocks(
@@ -118,39 +115,36 @@ class Blueprint:
                 lookup_start += len(terms[-1].seen)
                 gaps += _gaps(each, terms[-1], bound)
         partitions = [
-            self._partition(name, label[self.part(name)], blocks[name], terms, ledger)
-            for name in self.model.partitions
+            self._partition(name, label[self.part(name)], blocks[name], terms, ledger) for name in self.model.partitions
         ]
         return Chain(
-            ledger=ledger, partitions=partitions, tables=tables, terms=terms, gaps=gaps,
-            scalars=self._scalars(), constant=self._gap_constant(),
-        )  # fmt: skip
+            ledger=ledger,
+            partitions=partitions,
+            tables=tables,
+            terms=terms,
+            gaps=gaps,
+            scalars=self._scalars(),
+            constant=self._gap_constant(),
+        )
 
     def _gap_constant(self) -> float:
         total = 0.0
         for gaps in self.gaps:
-            constant = gaps.use.likelihood.statistics(
-                np.nan_to_num(gaps.rows.values), **gaps.rows.known
-            ).constant
+            constant = gaps.use.likelihood.statistics(np.nan_to_num(gaps.rows.values), **gaps.rows.known).constant
             total += np.broadcast_to(constant, len(gaps.rows.keys)).sum()
         return total
 
-    def _table(
-        self, bound: BoundTable, registers: np.ndarray, slots: Mapping[str, int], ledger: Ledger
-    ) -> Table:
+    def _table(self, bound: BoundTable, registers: np.ndarray, slots: Mapping[str, int], ledger: Ledger) -> Table:
         layout, width, units = bound.layout, bound.width, family_units(bound.family)
         shapes = [[slots[name] for name in term.cell_map.slots] for term in bound.terms]
         if max(map(math.prod, shapes)) * layout.keys * width > MAX_TABLE_SIZE:
             counts = ", ".join(
-                f"{slots[name] - 1:,} blocks of '{name}'"
-                for name in dict.fromkeys(bound.terms[0].cell_map.slots)
+                f"{slots[name] - 1:,} blocks of '{name}'" for name in dict.fromkeys(bound.terms[0].cell_map.slots)
             )
             raise BnplError(
                 f"room for {counts} would take more than {MAX_TABLE_SIZE:,} statistics; favour fewer blocks"
             )
-        cells = np.concatenate(
-            [term.cell_map.all_cells(shape).ravel() for term, shape in zip(bound.terms, shapes)]
-        )
+        cells = np.concatenate([term.cell_map.all_cells(shape).ravel() for term, shape in zip(bound.terms, shapes)])
         prior_of = layout.prior_of_cell([slots[name] for name in layout.partitions], first_label=1)
         rows, pieces = len(prior_of), 1 + layout.keys * sum(map(_combinations, shapes))
         cell_map = bound.terms[0].cell_map
@@ -166,65 +160,105 @@ class Blueprint:
         fixed = not _read_by(bound) & set(self.model.scalars)
         memo_length = np.clip(_MEMO_SIZE // max(1, len(registers) * bound.memos), 8, 2**16 if fixed else 64)
         return Table(
-            ledger=ledger, stats=np.zeros((rows, width)), score=np.zeros(rows), prior_of=prior_of,
-            priors=np.zeros(registers.shape), memo=np.full((len(registers), bound.memos, memo_length), np.nan),
-            prior_registers=registers, lookup=np.where(cells < 0, -1, cells * layout.keys), keys=layout.keys,
-            direct=direct, fixed=fixed, cost=bound.family.cost * max(1, width // 3),
-            pieces=0, piece_stats=np.zeros((pieces, width)), piece_places=_longs(pieces, 6), summed=np.zeros(width),
-            merged_stats=np.zeros((pieces, width)), merged_rows=_longs(pieces), merged_at=_ints(rows, fill=-1),
-            first_clashing=_ints(most, fill=-1), next_clashing=_ints(pieces),
-            blank_gains=np.zeros((blanks, most)), blank_since=_longs(blanks), last_weighed=0, stale=_ints(2, most + 1), new_gains=np.zeros(most + 1),
-            saved_count=_longs(JOURNAL_DEPTH), saved_rows=_longs(JOURNAL_DEPTH, rows), saved_at=_longs(JOURNAL_DEPTH, rows),
-            saved_stats=np.zeros((JOURNAL_DEPTH, rows, width)), saved_score=np.zeros((JOURNAL_DEPTH, rows)),
-            natural=np.zeros((rows, width)), drawn_at=_longs(rows),
-            weigh=units.weigh.address, shift=units.shift.address, rescore=units.rescore.address, draw=units.draw.address,
-        )  # fmt: skip
+            ledger=ledger,
+            stats=np.zeros((rows, width)),
+            score=np.zeros(rows),
+            prior_of=prior_of,
+            priors=np.zeros(registers.shape),
+            memo=np.full((len(registers), bound.memos, memo_length), np.nan),
+            prior_registers=registers,
+            lookup=np.where(cells < 0, -1, cells * layout.keys),
+            keys=layout.keys,
+            direct=direct,
+            fixed=fixed,
+            cost=bound.family.cost * max(1, width // 3),
+            pieces=0,
+            piece_stats=np.zeros((pieces, width)),
+            piece_places=_longs(pieces, 6),
+            summed=np.zeros(width),
+            merged_stats=np.zeros((pieces, width)),
+            merged_rows=_longs(pieces),
+            merged_at=_ints(rows, fill=-1),
+            first_clashing=_ints(most, fill=-1),
+            next_clashing=_ints(pieces),
+            blank_gains=np.zeros((blanks, most)),
+            blank_since=_longs(blanks),
+            last_weighed=0,
+            stale=_ints(2, most + 1),
+            new_gains=np.zeros(most + 1),
+            saved_count=_longs(JOURNAL_DEPTH),
+            saved_rows=_longs(JOURNAL_DEPTH, rows),
+            saved_at=_longs(JOURNAL_DEPTH, rows),
+            saved_stats=np.zeros((JOURNAL_DEPTH, rows, width)),
+            saved_score=np.zeros((JOURNAL_DEPTH, rows)),
+            natural=np.zeros((rows, width)),
+            drawn_at=_longs(rows),
+            weigh=units.weigh.address,
+            shift=units.shift.address,
+            rescore=units.rescore.address,
+            draw=units.draw.address,
+        )
 
-    def _partition(
-        self, name: str, label: np.ndarray, blocks: Blocks, terms: list[Term], ledger: Ledger
-    ) -> Partition:
+    def _partition(self, name: str, label: np.ndarray, blocks: Blocks, terms: list[Term], ledger: Ledger) -> Partition:
         bound = self.model.partitions[name]
         items, slots, classes = bound.items, len(blocks.size), bound.known.max() + 1
         own = [term for term in terms if blocks in term.slots]
         known = Known(
-            of_item=bound.known,
-            placed=_ints(classes),
-            home=_ints(classes),
-            in_slot=_ints(slots),
-            in_hand=NO_CLASS,
+            of_item=bound.known, placed=_ints(classes), home=_ints(classes), in_slot=_ints(slots), in_hand=NO_CLASS
         )
         return Partition(
-            items=items, label=label, blocks=blocks, history=empty_history(items), ledger=ledger,
-            prior=_prior(bound, self.partition_registers[name], slots), known=known,
-            terms=own, tables=list(dict.fromkeys(term.table for term in own)), first_item=self.first_item[name],
-            first_member=_ints(slots), next_member=_ints(items), previous_member=_ints(items), hand=_ints(items),
-            offered=0, offered_all=0, candidates=_ints(slots + 1), candidate_slots=_ints(slots + 1),
-            weights=np.zeros(slots + 1), chances=np.zeros(slots + 1), chosen_chance=0.0,
-            saved_count=_longs(JOURNAL_DEPTH), saved_items=_ints(JOURNAL_DEPTH, items), saved_at=_longs(JOURNAL_DEPTH, items),
-            saved_label=_ints(JOURNAL_DEPTH, items), saved_order=_ints(JOURNAL_DEPTH, slots), saved_blocks=_longs(JOURNAL_DEPTH),
-            given_base=np.zeros(slots), given_join=np.zeros(slots), given_paired=0,
+            items=items,
+            label=label,
+            blocks=blocks,
+            history=empty_history(items),
+            ledger=ledger,
+            prior=_prior(bound, self.partition_registers[name], slots),
+            known=known,
+            terms=own,
+            tables=list(dict.fromkeys(term.table for term in own)),
+            first_item=self.first_item[name],
+            first_member=_ints(slots),
+            next_member=_ints(items),
+            previous_member=_ints(items),
+            hand=_ints(items),
+            offered=0,
+            offered_all=0,
+            candidates=_ints(slots + 1),
+            candidate_slots=_ints(slots + 1),
+            weights=np.zeros(slots + 1),
+            chances=np.zeros(slots + 1),
+            chosen_chance=0.0,
+            saved_count=_longs(JOURNAL_DEPTH),
+            saved_items=_ints(JOURNAL_DEPTH, items),
+            saved_at=_longs(JOURNAL_DEPTH, items),
+            saved_label=_ints(JOURNAL_DEPTH, items),
+            saved_order=_ints(JOURNAL_DEPTH, slots),
+            saved_blocks=_longs(JOURNAL_DEPTH),
+            given_base=np.zeros(slots),
+            given_join=np.zeros(slots),
+            given_paired=0,
             given_pair=np.zeros((slots, slots) if any(len(term.slots) > 1 for term in own) else (1, 1)),
-            marks=_longs(MARK_ROWS, items + slots), scratch=_ints(SCRATCH_ROWS, items + slots),
-        )  # fmt: skip
+            marks=_longs(MARK_ROWS, items + slots),
+            scratch=_ints(SCRATCH_ROWS, items + slots),
+        )
 
     def _scalars(self) -> Scalars:
         model, names = self.model, self.scalar_names
         supports = [model.scalars[name].distribution.support for name in names]
-        scale = [
-            LOGISTIC if each == OPEN_UNIT else LOGARITHMIC if each.low == 0 else LINEAR for each in supports
-        ]
+        scale = [LOGISTIC if each == OPEN_UNIT else LOGARITHMIC if each.low == 0 else LINEAR for each in supports]
 
         def moves(readers: list[set[str]]) -> np.ndarray:
-            return np.array([[name in read for read in readers] for name in names]).reshape(
-                len(names), len(readers)
-            )
+            return np.array([[name in read for read in readers] for name in names]).reshape(len(names), len(readers))
 
         return Scalars(
-            registers=self.tape.registers(), code=self.tape.code(), density_register=self.density_register,
-            scale=np.array(scale), width=np.ones(len(names)),
+            registers=self.tape.registers(),
+            code=self.tape.code(),
+            density_register=self.density_register,
+            scale=np.array(scale),
+            width=np.ones(len(names)),
             moves_partition=moves([mentions(each.plan.law) for each in model.partitions.values()]),
             moves_table=moves([_read_by(table) for table in model.tables]),
-        )  # fmt: skip
+        )
 
 
 def _read_by(bound: BoundTable) -> set[str]:
@@ -240,42 +274,55 @@ def _combinations(shape: list[int]) -> int:
 def _prior(bound: BoundPartition, registers: np.ndarray, slots: int) -> Prior:
     log_open, log_block = prior_units(bound.prior)
     return Prior(
-        parameters=np.zeros(len(registers)), registers=registers, limit=bound.limit, labelled=bound.labelled,
-        open_memo=np.zeros(slots), block_memo=np.zeros((bound.limit if bound.labelled else 1, bound.items + 1)),
-        log_open=log_open.address, log_block=log_block.address,
-    )  # fmt: skip
+        parameters=np.zeros(len(registers)),
+        registers=registers,
+        limit=bound.limit,
+        labelled=bound.labelled,
+        open_memo=np.zeros(slots),
+        block_memo=np.zeros((bound.limit if bound.labelled else 1, bound.items + 1)),
+        log_open=log_open.address,
+        log_block=log_block.address,
+    )
 
 
-def _term(
-    listed: ListedTerm, table: Table, lookup_start: int, label: np.ndarray, blocks: Mapping[str, Blocks]
-) -> Term:
+def _term(listed: ListedTerm, table: Table, lookup_start: int, label: np.ndarray, blocks: Mapping[str, Blocks]) -> Term:
     term, slots = listed.term, [blocks[name] for name in listed.term.cell_map.slots]
     shape = [len(each.size) for each in slots]
-    addresses, combinations, offsets = (
-        math.prod(shape),
-        _combinations(shape),
-        table.keys * table.stats.shape[1],
-    )
+    addresses, combinations, offsets = (math.prod(shape), _combinations(shape), table.keys * table.stats.shape[1])
     return Term(
-        table=table, label=label, slots=slots, strides=np.array([math.prod(shape[slot + 1 :]) for slot in range(len(shape))]),
-        mirrored=term.cell_map.mirrored, lookup_start=lookup_start,
-        start=listed.start, items=listed.items, offsets=listed.offsets,
+        table=table,
+        label=label,
+        slots=slots,
+        strides=np.array([math.prod(shape[slot + 1 :]) for slot in range(len(shape))]),
+        mirrored=term.cell_map.mirrored,
+        lookup_start=lookup_start,
+        start=listed.start,
+        items=listed.items,
+        offsets=listed.offsets,
         amounts=listed.amounts.copy() if listed.gaps else listed.amounts,
         background=np.zeros(offsets) if term.background is None else term.background.ravel(),
         has_background=term.background is not None,
-        gathered=np.zeros((addresses, offsets)), seen=_ints(addresses),
-        combinations=_longs(2 * combinations + 2, 3), multiplicity=np.zeros(2 * combinations + 2),
-        field_of=_ints(addresses), fields=np.zeros((combinations, offsets, max(shape, default=0))),
-    )  # fmt: skip
+        gathered=np.zeros((addresses, offsets)),
+        seen=_ints(addresses),
+        combinations=_longs(2 * combinations + 2, 3),
+        multiplicity=np.zeros(2 * combinations + 2),
+        field_of=_ints(addresses),
+        fields=np.zeros((combinations, offsets, max(shape, default=0))),
+    )
 
 
 def _gaps(listed: ListedTerm, term: Term, table: BoundTable) -> list[Gaps]:
     update = family_units(table.family).update_gaps
     return [
         Gaps(
-            term=term, rows=each.gaps.rows.values - each.gaps.centre, missing=np.isnan(each.gaps.rows.values),
-            items=each.items, keys=each.gaps.rows.keys, listed_at=each.listed_at, update=update.address,
+            term=term,
+            rows=each.gaps.rows.values - each.gaps.centre,
+            missing=np.isnan(each.gaps.rows.values),
+            items=each.items,
+            keys=each.gaps.rows.keys,
+            listed_at=each.listed_at,
+            update=update.address,
         )
         for each in listed.gaps
         if update
-    ]  # fmt: skip
+    ]

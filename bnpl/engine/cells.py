@@ -108,10 +108,7 @@ def family_units(family: Family) -> FamilyUnits:
         priors, memo, places = table.priors, table.memo, table.piece_places[piece]
         address, stride, clash, key = places[ADDRESS], places[STRIDE], places[CLASH], places[KEY]
         width = fixed_width or stats.shape[1]
-        own, summed = (
-            local_floats(fixed_width, table.piece_stats[piece]),
-            local_floats(fixed_width, table.summed),
-        )
+        own, summed = (local_floats(fixed_width, table.piece_stats[piece]), local_floats(fixed_width, table.summed))
         for column in range(fixed_width):
             own[column] = table.piece_stats[piece, column]
         for candidate in range(count):
@@ -147,14 +144,10 @@ def family_units(family: Family) -> FamilyUnits:
         for entry in range(merged):
             row = place(table.merged_rows[entry])
             merged_at[row], prior = -1, place(table.prior_of[row])
-            gain += (
-                log_marginal(merged_stats[entry], table.priors[prior], table.memo[prior]) - table.score[row]
-            )
+            gain += log_marginal(merged_stats[entry], table.priors[prior], table.memo[prior]) - table.score[row]
         return gain
 
-    def weigh(
-        table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool
-    ) -> None:
+    def weigh(table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool) -> None:
         places, clashes = table.piece_places, False
         remember = everywhere and len(table.blank_since) > 0 and count > _FEW_CANDIDATES
         recent = _list_stale(table, blocks, slots, count, table.last_weighed, 0) if remember else 0
@@ -237,8 +230,7 @@ def family_units(family: Family) -> FamilyUnits:
 
     functions = (weigh, shift, rescore, draw, _gap_updater(family, log_marginal))
     units: list[Any] = [
-        each and Unit(specialised(each, family.log_marginal), source=family.log_marginal)
-        for each in functions
+        each and Unit(specialised(each, family.log_marginal), source=family.log_marginal) for each in functions
     ]
     return FamilyUnits(*units)
 

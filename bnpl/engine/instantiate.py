@@ -115,6 +115,4 @@ def move_given(partition: Partition, item: int, block: int) -> None:
         _log_join(partition, block),
     )
     for position in range(blocks.count if partition.given_paired else 0):
-        partition.given_base[position] += (
-            partition.given_pair[entered, position] - partition.given_pair[left, position]
-        )
+        partition.given_base[position] += partition.given_pair[entered, position] - partition.given_pair[left, position]

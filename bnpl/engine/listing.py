@@ -25,18 +25,13 @@ class ListedTerm:
     gaps: tuple[ListedGaps, ...]
 
 
-def list_by_item(
-    term: Term, table: BoundTable, first_item: Mapping[str, int], total_items: int
-) -> ListedTerm:
+def list_by_item(term: Term, table: BoundTable, first_item: Mapping[str, int], total_items: int) -> ListedTerm:
     """Entries that have no item go under an extra one, number `total_items`."""
     shift = np.array([first_item[name] for name in term.cell_map.slots], np.int32)
     gaps = [each for each in table.gaps if each.cell_map == term.cell_map]
     # A row with a gap gets an entry for every statistic; the chain fills in the amounts.
     gap_offsets = [(each.rows.keys[:, None] * table.width + np.arange(table.width)).ravel() for each in gaps]
-    items = (
-        np.concatenate([term.items, *(np.repeat(each.rows.items, table.width, axis=0) for each in gaps)])
-        + shift
-    )
+    items = np.concatenate([term.items, *(np.repeat(each.rows.items, table.width, axis=0) for each in gaps)]) + shift
     offsets = np.concatenate([term.offsets, *gap_offsets]).astype(np.int32)
     amounts = np.concatenate([term.amounts, np.zeros(len(offsets) - len(term.offsets))])
 

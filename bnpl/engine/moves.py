@@ -135,9 +135,7 @@ def weigh(partition: Partition) -> None:
         partition.weights[offered] = log_gain(partition, slot, held) if admits(partition, slot) else -np.inf
     for table in partition.tables:
         slots, everywhere = partition.candidate_slots, partition.offered_all != 0
-        weigh_pieces(
-            table.weigh, table, partition.blocks, slots, partition.offered, partition.weights, everywhere
-        )
+        weigh_pieces(table.weigh, table, partition.blocks, slots, partition.offered, partition.weights, everywhere)
     partition.ledger.work += 10 + 4 * partition.offered
 
 

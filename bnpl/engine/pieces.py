@@ -117,12 +117,7 @@ def gather(term: Term, partition: int, hand: Ints, first_item: int) -> None:
     for entry in range(count):
         address, tuples = place(combinations[entry, ADDRESS]), term.multiplicity[entry]
         blank, changed = -1, 0
-        if (
-            len(table.blank_since)
-            and len(hand) == 1
-            and not seen[address]
-            and combinations[entry, CLASH] != ALWAYS
-        ):
+        if len(table.blank_since) and len(hand) == 1 and not seen[address] and combinations[entry, CLASH] != ALWAYS:
             side = 0 if combinations[entry, STRIDE] == 1 else 1
             other = combinations[entry, ADDRESS] if side else combinations[entry, ADDRESS] // term.strides[0]
             blank, changed = (2 * other + side) * table.keys, term.slots[side].changed_at[other]

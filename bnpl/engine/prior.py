@@ -29,9 +29,7 @@ def prior_units(prior: PartitionPrior) -> tuple[Unit, Unit]:
     def log_block(parameters: Floats, size: int, label: int) -> float:
         return block_formula(parameters, float(size), label)
 
-    first, second = (
-        Unit(specialised(each, prior.log_open), source=prior.log_open) for each in (log_open, log_block)
-    )
+    first, second = (Unit(specialised(each, prior.log_open), source=prior.log_open) for each in (log_open, log_block))
     return first, second
 
 
@@ -40,9 +38,7 @@ def log_block(partition: Partition, slot: int, size: int) -> float:
     prior = partition.prior
     label = slot - 1 if prior.labelled else 0
     if math.isnan(prior.block_memo[label, size]):
-        prior.block_memo[label, size] = (
-            prior_term(prior.log_block, prior.parameters, size, label) if size else 0.0
-        )
+        prior.block_memo[label, size] = prior_term(prior.log_block, prior.parameters, size, label) if size else 0.0
     return prior.block_memo[label, size]
 
 
@@ -72,9 +68,7 @@ def log_prior(partition: Partition) -> float:
     for position in range(partition.blocks.count):
         slot = partition.blocks.order[position]
         total += prior_term(prior.log_open, prior.parameters, position, partition.items)
-        total += prior_term(
-            prior.log_block, prior.parameters, partition.blocks.size[slot], (slot - 1) * prior.labelled
-        )
+        total += prior_term(prior.log_block, prior.parameters, partition.blocks.size[slot], (slot - 1) * prior.labelled)
     partition.ledger.work += 20 * partition.blocks.count
     return total
 

@@ -96,9 +96,7 @@ def _log_jacobian(scale: int, value: float) -> float:
 @helper
 def _height(chain: Chain, scalar: int, point: float) -> float:
     scale = chain.scalars.scale[scalar]
-    value = (
-        point if scale == LINEAR else math.exp(point) if scale == LOGARITHMIC else 1 / (1 + math.exp(-point))
-    )
+    value = point if scale == LINEAR else math.exp(point) if scale == LOGARITHMIC else 1 / (1 + math.exp(-point))
     chain.scalars.registers[scalar] = value
     return refresh(chain, scalar) + _log_jacobian(scale, value)
 

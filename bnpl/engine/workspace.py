@@ -140,10 +140,7 @@ class Workspace:
         for partition in chain.partitions:
             blocks = partition.blocks
             blocks.count, blocks.size[:] = 0, 0
-            blocks.order[:], blocks.position[:] = (
-                np.arange(1, len(blocks.size)),
-                np.arange(-1, len(blocks.order)),
-            )
+            blocks.order[:], blocks.position[:] = (np.arange(1, len(blocks.size)), np.arange(-1, len(blocks.order)))
             partition.label[:], partition.first_member[:] = OUT, -1
             partition.known.placed[:], partition.known.in_slot[:] = 0, 0
         loop.start_empty(chain, rng)

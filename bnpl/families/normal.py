@@ -30,20 +30,13 @@ def log_marginal(stats: Array, prior: Array, memo: Array) -> Array:
 def draw(stats: Array, prior: Array, rng: np.random.Generator, out: Array) -> None:
     kappa, factor = prior[1] + stats[1], prior[2]
     mean = (prior[1] * prior[0] + stats[2]) / kappa + rng.standard_normal() * math.sqrt(factor / kappa)
-    out[0], out[1], out[2], out[3] = (
-        -0.5 * prior[3],
-        -0.5 * mean * mean / factor,
-        mean / factor,
-        -0.5 / factor,
-    )
+    out[0], out[1], out[2], out[3] = (-0.5 * prior[3], -0.5 * mean * mean / factor, mean / factor, -0.5 / factor)
 
 
 FAMILY = Family(
     name="Normal",
     priors=((Stage("Normal", "mean"),),),
-    likelihoods=(
-        Likelihood("Normal", {"mean": Role("mean"), "var": Role(None, scaled=True)}, weighted_moments),
-    ),
+    likelihoods=(Likelihood("Normal", {"mean": Role("mean"), "var": Role(None, scaled=True)}, weighted_moments),),
     width=4,
     centred=True,
     prior_location=lambda mean, var: (mean, var**0.5),

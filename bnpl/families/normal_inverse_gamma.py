@@ -43,13 +43,8 @@ _MEAN = Stage("Normal", "mean", roles={"var": Role("var", scaled=True)})
 
 FAMILY = Family(
     name="Normal-inverse-Gamma",
-    priors=(
-        (Stage("InvGamma", "var"), _MEAN),
-        (Stage("Gamma", "var", power=-1, rename={"rate": "scale"}), _MEAN),
-    ),
-    likelihoods=(
-        Likelihood("Normal", {"mean": Role("mean"), "var": Role("var", scaled=True)}, weighted_moments),
-    ),
+    priors=((Stage("InvGamma", "var"), _MEAN), (Stage("Gamma", "var", power=-1, rename={"rate": "scale"}), _MEAN)),
+    likelihoods=(Likelihood("Normal", {"mean": Role("mean"), "var": Role("var", scaled=True)}, weighted_moments),),
     width=4,
     centred=True,
     prior_location=lambda mean, var, shape, scale: (mean, (var * scale / shape) ** 0.5),

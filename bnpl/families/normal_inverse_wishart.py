@@ -164,18 +164,13 @@ def redraw(stats: Array, prior: Array, row: Array, missing: Array, rng: np.rando
 
 FAMILY = Family(
     name="Normal-inverse-Wishart",
-    priors=(
-        (Stage("InvWishart", "cov"), Stage("MvNormal", "mean", roles={"cov": Role("cov", scaled=True)})),
-    ),
+    priors=((Stage("InvWishart", "cov"), Stage("MvNormal", "mean", roles={"cov": Role("cov", scaled=True)})),),
     likelihoods=(Likelihood("MvNormal", {"mean": Role("mean"), "cov": Role("cov")}, moments),),
     width=lambda size: (size + 1) * (size + 2) // 2,
     memos=2,
     dimension=lambda scale, **_: np.array([scale.shape[-1]]),
     centred=True,
-    prior_location=lambda mean, cov, df, scale: (
-        join(mean),
-        (join(cov / df) * scale.diagonal(0, 1, 2)) ** 0.5,
-    ),
+    prior_location=lambda mean, cov, df, scale: (join(mean), (join(cov / df) * scale.diagonal(0, 1, 2)) ** 0.5),
     pack=pack,
     log_marginal=log_marginal,
     native_log_marginal=native_log_marginal,

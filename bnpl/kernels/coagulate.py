@@ -26,9 +26,7 @@ _LEAST_CONCENTRATION, _MOST_CONCENTRATION = 0.2, 5.0
 
 def coagulate(partition: Partition, rng: np.random.Generator) -> None:
     """Cut each block by a CRP, then move the groups under the joint density of partition and cut."""
-    concentration = _LEAST_CONCENTRATION * math.exp(
-        rng.random() * math.log(_MOST_CONCENTRATION / _LEAST_CONCENTRATION)
-    )
+    concentration = _LEAST_CONCENTRATION * math.exp(rng.random() * math.log(_MOST_CONCENTRATION / _LEAST_CONCENTRATION))
     items, starts, count = _cut(partition, concentration, rng)
     order = np.arange(count, dtype=np.int32)
     shuffle(order, rng)

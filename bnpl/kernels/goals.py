@@ -29,10 +29,7 @@ def no_goal() -> Goal:
 def present_as_goal(partition: Partition, order: Ints) -> Goal:
     """The present partition, for a later pass that moves only items of `order`."""
     slots = len(partition.blocks.size)
-    goal, within = (
-        Goal(True, integers(partition.items), integers(slots), integers(2)),
-        np.zeros(slots, np.int32),
-    )
+    goal, within = (Goal(True, integers(partition.items), integers(slots), integers(2)), np.zeros(slots, np.int32))
     for item in order:
         block = goal.label[item] = partition.label[item]
         within[block] += 1

@@ -28,10 +28,40 @@ from bnpl.native.structs import Ints
 from bnpl.native.units import inline, unit
 
 __all__ = [
-    "NEW", "NOWHERE", "OUT", "Partition", "begin", "can_put", "choose", "conclude", "fresh_mark", "has_payloads", "instantiate",
-    "keep", "log_chance", "log_target", "log_uniform", "members", "move_given", "offer", "offer_blocks", "offer_new", "open_block", "pick_up",
-    "pick_up_one", "put", "random_below", "redraw", "set_aside", "settle", "shuffle", "tally", "undo", "weigh", "weigh_given",
-]  # fmt: skip
+    "NEW",
+    "NOWHERE",
+    "OUT",
+    "Partition",
+    "begin",
+    "can_put",
+    "choose",
+    "conclude",
+    "fresh_mark",
+    "has_payloads",
+    "instantiate",
+    "keep",
+    "log_chance",
+    "log_target",
+    "log_uniform",
+    "members",
+    "move_given",
+    "offer",
+    "offer_blocks",
+    "offer_new",
+    "open_block",
+    "pick_up",
+    "pick_up_one",
+    "put",
+    "random_below",
+    "redraw",
+    "set_aside",
+    "settle",
+    "shuffle",
+    "tally",
+    "undo",
+    "weigh",
+    "weigh_given",
+]
 
 
 @inline

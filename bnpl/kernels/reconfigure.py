@@ -100,13 +100,11 @@ def run_pass(
 
     anchors, total = integers(2), 0.0
     for anchor in range(2):
-        atom = atoms[starts[atom_of[order[anchor]]] : starts[atom_of[order[anchor]] + 1]]
+        own = atoms[starts[atom_of[order[anchor]]] : starts[atom_of[order[anchor]] + 1]]
         if anchor == 0 or splitting:
-            block, chance = open_block(
-                partition, atom, goal.payloads[anchor] if goal.forced else NOWHERE, rng
-            )
+            block, chance = open_block(partition, own, goal.payloads[anchor] if goal.forced else NOWHERE, rng)
         else:
-            pick_up(partition, atom)
+            pick_up(partition, own)
             offer(partition, anchors[0])
             block, chance = settle(partition, anchors[0], rng)
         anchors[anchor], total = block, total + chance
@@ -124,9 +122,7 @@ def run_pass(
             home, size = label[item], 1
             if atom_of[item] == outside:
                 # The last original member stays, or two paths could give one partition.
-                if partition.blocks.size[home] - guests[home] == 1 and (
-                    guests[home] or has_payloads(partition)
-                ):
+                if partition.blocks.size[home] - guests[home] == 1 and (guests[home] or has_payloads(partition)):
                     if goal.forced and forced != home:
                         return -np.inf
                     continue

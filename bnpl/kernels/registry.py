@@ -56,9 +56,7 @@ GRAFT = _own(graft)
 def as_kernel(function: Any, name: str | None = None) -> Kernel:
     """A function decorated with `numba.njit` is compiled; any other runs in Python."""
     if not callable(function):
-        raise BnplError(
-            f"a kernel must be a function of a partition and a random generator, not {function!r}"
-        )
+        raise BnplError(f"a kernel must be a function of a partition and a random generator, not {function!r}")
     compiled = getattr(function, "py_func", None)
     return Kernel(name or function.__name__, function, compiled and Unit(compiled, signature_of(gibbs)))
 

@@ -43,13 +43,7 @@ def jain_neal(partition: Partition, rng: np.random.Generator) -> None:
 
 @unit
 def _split(
-    partition: Partition,
-    items: Ints,
-    scans: int,
-    payload: int,
-    was_in: Ints,
-    floor: float,
-    rng: np.random.Generator,
+    partition: Partition, items: Ints, scans: int, payload: int, was_in: Ints, floor: float, rng: np.random.Generator
 ) -> float:
     """Split the block of `items`, whose first two are the anchors, and give the proposal's log probability.
 
@@ -81,10 +75,7 @@ def _propose(partition: Partition, scans: int, rng: np.random.Generator) -> None
     i = random_below(partition.items, rng)
     j = (i + 1 + random_below(partition.items - 1, rng)) % partition.items
     first, second = partition.label[i], partition.label[j]
-    items, was_in = (
-        integers(partition.blocks.size[first] + partition.blocks.size[second]),
-        integers(partition.items),
-    )
+    items, was_in = (integers(partition.blocks.size[first] + partition.blocks.size[second]), integers(partition.items))
     kept = count = members(partition, first, items)
     count += members(partition, second, items[kept:]) if second != first else 0
     items = items[:count]

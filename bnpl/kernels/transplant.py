@@ -41,11 +41,7 @@ _RANK_POWER = 2
 @unit
 def impose(partition: Partition, region: Ints, template: int) -> None:
     """Put each item of the region into the block that best matches its block in the template."""
-    past, match, related = (
-        partition.history.labels[template],
-        integers(partition.items),
-        integers(partition.items),
-    )
+    past, match, related = (partition.history.labels[template], integers(partition.items), integers(partition.items))
     items, starts, count = group_by(partition, region, past)
     size = 0
     for group in range(count):
@@ -59,9 +55,7 @@ def impose(partition: Partition, region: Ints, template: int) -> None:
         if destination != partition.label[lead]:
             way_back = pick_up(partition, items[starts[group] : starts[group + 1]])
             # Blocks that carry a payload neither open nor close in this move.
-            if (has_payloads(partition) and min(way_back, destination) < 0) or not can_put(
-                partition, destination
-            ):
+            if (has_payloads(partition) and min(way_back, destination) < 0) or not can_put(partition, destination):
                 put(partition, way_back)
             else:
                 match[past[lead]] = put(partition, destination)
@@ -94,9 +88,7 @@ def _commonest(partition: Partition, items: Ints, labels: Ints) -> int:
 
 
 @helper
-def _redraw(
-    partition: Partition, items: Ints, region: Ints, goal: Goal, rng: np.random.Generator
-) -> tuple[int, float]:
+def _redraw(partition: Partition, items: Ints, region: Ints, goal: Goal, rng: np.random.Generator) -> tuple[int, float]:
     """A Gibbs step for items of one block. When forced, they go where most of them belong."""
     home, wanted = partition.label[items[0]], _commonest(partition, items, goal.label) if goal.forced else 0
     if has_payloads(partition) and partition.blocks.size[home] == len(items):
@@ -137,11 +129,7 @@ def run_pass(
         groups = refine(partition, items, starts, groups, partition.history.labels[past])
     total = 0.0
     for step in range(groups + len(region)):
-        moved = (
-            items[starts[step] : starts[step + 1]]
-            if step < groups
-            else region[step - groups : step - groups + 1]
-        )
+        moved = items[starts[step] : starts[step + 1]] if step < groups else region[step - groups : step - groups + 1]
         if step >= groups or len(moved) > 1:
             path[step], chance = _redraw(partition, moved, region, goal, rng)
             total += chance
@@ -190,9 +178,7 @@ def propose(
     # The reverse pass must be at least this likely.
     needed = threshold - log_target(partition) + forward
     accepted = (
-        forward > -np.inf
-        and needed < _RANK_POWER * log_rank
-        and _is_nearer(partition, region, forth, back, margin)
+        forward > -np.inf and needed < _RANK_POWER * log_rank and _is_nearer(partition, region, forth, back, margin)
     )
     if accepted and len(rivals):
         needed += _RANK_POWER * (_log_rank(ranked(partition, area, rivals), forth) - log_rank)
@@ -214,10 +200,7 @@ def transplant(partition: Partition, rng: np.random.Generator) -> None:
     count = len(partition.history.labels)
     if count < 2:
         return
-    area, rivals = (
-        draw_area(partition, rng),
-        integers(int(2 * (min(count, _MOST_RIVALS) / 2) ** rng.random())),
-    )
+    area, rivals = (draw_area(partition, rng), integers(int(2 * (min(count, _MOST_RIVALS) / 2) ** rng.random())))
     offset = random_below(count, rng)
     for place in range(len(rivals)):
         rivals[place] = (offset + place * count // len(rivals)) % count

@@ -111,9 +111,7 @@ class _FieldTypes(AttributeTemplate):
 
 
 def _pointer(builder: Any, struct: Any, word: int, to: Any) -> Any:
-    return builder.bitcast(
-        builder.gep(builder.bitcast(struct, _WORD.as_pointer()), [_WORD(word)]), to.as_pointer()
-    )
+    return builder.bitcast(builder.gep(builder.bitcast(struct, _WORD.as_pointer()), [_WORD(word)]), to.as_pointer())
 
 
 @lower_getattr_generic(StructType)

@@ -62,9 +62,7 @@ class Unit:
         return _BY_ADDRESS[self.address](*converted)
 
     def _load(self) -> int:
-        dispatcher = numba.jit(nopython=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(
-            self.function
-        )
+        dispatcher = numba.jit(nopython=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(self.function)
         dispatcher._cache = disk_cache(self.function, self.source)
         dispatcher.compile(self.signature)
         dispatcher.disable_compile()
@@ -80,9 +78,7 @@ def specialised(closure: Function, formula: Callable[..., Any]) -> Function:
 
     Compiled functions that come from the cache with one name and signature silently share their code.
     """
-    closure.__qualname__ = re.sub(
-        r"\W", "_", f"{closure.__name__}_{formula.__module__}_{formula.__qualname__}"
-    )
+    closure.__qualname__ = re.sub(r"\W", "_", f"{closure.__name__}_{formula.__module__}_{formula.__qualname__}")
     return closure
 
 

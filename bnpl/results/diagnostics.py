@@ -33,9 +33,7 @@ def mixing(trace: np.ndarray) -> Mixing:
     _, ranks = np.unique(trace, return_inverse=True)
     ordered = np.unique(trace)
     trace = ordered[
-        np.maximum.accumulate(
-            np.where(np.diff(ordered, prepend=-np.inf) > 1e-11 * scale, np.arange(len(ordered)), 0)
-        )
+        np.maximum.accumulate(np.where(np.diff(ordered, prepend=-np.inf) > 1e-11 * scale, np.arange(len(ordered)), 0))
     ][ranks]
     halves = trace if len(trace) > 1 else trace[:, : trace.shape[1] // 2 * 2].reshape(2, -1)
     with warnings.catch_warnings(), np.errstate(all="ignore"):
@@ -78,8 +76,7 @@ def distance_ratio(labels: np.ndarray, group_of_chain: np.ndarray) -> DistanceRa
 
     def sample(group: int) -> np.ndarray:
         return labels[
-            rng.choice(np.flatnonzero(group_of_chain == group), pairs),
-            rng.integers(labels.shape[1], size=pairs),
+            rng.choice(np.flatnonzero(group_of_chain == group), pairs), rng.integers(labels.shape[1], size=pairs)
         ]
 
     first, second, third, fourth = sample(0), sample(0), sample(1), sample(1)

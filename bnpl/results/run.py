@@ -40,7 +40,8 @@ class Run(Mapping[str, np.ndarray]):
         return len(self._arrays)
 
     def __repr__(self) -> str:
-        return f"<bnpl.Run of {self.record.model_name}: {', '.join(f'{name} {each.shape}' for name, each in self.items())}>"
+        shapes = ", ".join(f"{name} {each.shape}" for name, each in self.items())
+        return f"<bnpl.Run of {self.record.model_name}: {shapes}>"
 
     @property
     def seed(self) -> int:

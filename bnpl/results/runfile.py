@@ -72,14 +72,8 @@ def _write(record: Record, file: Any) -> None:
     blocks = {f"{name}_blocks": counts for name, counts in record.blocks.items()}
     _write_group(file, "posterior", record.draws, record.log_density.shape)
     _write_group(file, "sample_stats", {"lp": record.log_density, **blocks}, record.log_density.shape)
-    _write_group(
-        file, "observed_data", {name: array for name, array in record.data.items() if name not in sparse}
-    )
-    parts = {
-        f"{name}_{part}": getattr(array, part)
-        for name, array in sparse.items()
-        for part in ("places", "values")
-    }
+    _write_group(file, "observed_data", {name: array for name, array in record.data.items() if name not in sparse})
+    parts = {f"{name}_{part}": getattr(array, part) for name, array in sparse.items() for part in ("places", "values")}
     _write_group(file, "sparse_data", parts)
     _write_group(file, "settings", record.settings)
     _write_group(file, "items", {} if record.names is None else {"names": record.names})
@@ -99,9 +93,7 @@ def _write_group(file: Any, title: str, arrays: Mapping[str, Any], lead: tuple[i
         group.dimensions.update(own)
         text = array.dtype.kind == "U"
         packing = (
-            {"compression": "gzip", "compression_opts": 1, "shuffle": True}
-            if array.size > 256 and not text
-            else {}
+            {"compression": "gzip", "compression_opts": 1, "shuffle": True} if array.size > 256 and not text else {}
         )
         variable = group.create_variable(
             name, (*leading, *own), h5py.string_dtype() if text else array.dtype, **packing
@@ -133,12 +125,7 @@ def _read(file: Any) -> Record:
         return {name: np.asarray(variable[...]) for name, variable in variables.items()}
 
     described = json.loads(file.attrs["bnpl_run"])
-    posterior, stats, parts, items = (
-        group("posterior"),
-        group("sample_stats"),
-        group("sparse_data"),
-        group("items"),
-    )
+    posterior, stats, parts, items = (group("posterior"), group("sample_stats"), group("sparse_data"), group("items"))
     data: dict[str, DataArray] = dict(group("observed_data"))
     for name, shape in described["sparse_shapes"].items():
         data[name] = SparseArray(tuple(shape), parts[f"{name}_places"], parts[f"{name}_values"])

@@ -96,9 +96,7 @@ def findings(record: Record, only: Collection[str] = ()) -> dict[str, Any]:
 def _quantity(name: str, trace: np.ndarray) -> Quantity:
     low, high = np.quantile(trace, [0.025, 0.975], method="nearest")
     found = mixing(trace.astype(float))
-    return Quantity(
-        name, float(trace.mean()), float(trace.std()), float(low), float(high), found.rhat, found.ess
-    )
+    return Quantity(name, float(trace.mean()), float(trace.std()), float(low), float(high), found.rhat, found.ess)
 
 
 def _partition(record: Record, name: str, ratio: diagnostics.DistanceRatio | None) -> PartitionSummary:
@@ -136,13 +134,9 @@ def _problems(
     problems = []
     for each in quantities:
         if each.rhat and each.rhat > diagnostics.MAX_RHAT:
-            problems.append(
-                f"the chains disagree on {each.name} (R-hat {each.rhat:.2f}, above {diagnostics.MAX_RHAT})"
-            )
+            problems.append(f"the chains disagree on {each.name} (R-hat {each.rhat:.2f}, above {diagnostics.MAX_RHAT})")
         elif each.ess and each.ess < diagnostics.MIN_ESS:
-            problems.append(
-                f"{each.name} has few effective draws (ESS {each.ess:.0f}, below {diagnostics.MIN_ESS})"
-            )
+            problems.append(f"{each.name} has few effective draws (ESS {each.ess:.0f}, below {diagnostics.MIN_ESS})")
     for name, ratio in ratios.items():
         if ratio and ratio.value > max(diagnostics.MAX_DISTANCE_RATIO, 1 + 3 * ratio.error):
             problems.append(
@@ -155,5 +149,7 @@ def _problems(
 def _advice(record: Record) -> str:
     longer = f"run longer, for example with --seconds {float(f'{max(10, 5 * record.seconds):.1g}'):.0f}"
     if record.infer:
-        return f"Drop the choice of kernels for {', '.join(record.infer)}, so that bnpl tunes its full mix, or {longer}."
+        return (
+            f"Drop the choice of kernels for {', '.join(record.infer)}, so that bnpl tunes its full mix, or {longer}."
+        )
     return f"{longer.capitalize()}."

@@ -31,13 +31,9 @@ class Summary(Findings):
     @property
     def verdict(self) -> str:
         if self.converged:
-            return "No sign of failure to converge." + " With one chain, that is a weak test." * (
-                self.chains == 1
-            )
+            return "No sign of failure to converge." + " With one chain, that is a weak test." * (self.chains == 1)
         problems = [f"  - {problem}" for problem in self.problems[:6]]
-        return "\n".join(
-            ["WARNING: this run has not converged. Do not rely on its results.", *problems, self.advice]
-        )
+        return "\n".join(["WARNING: this run has not converged. Do not rely on its results.", *problems, self.advice])
 
     def _quantities(self) -> list[str]:
         rows = [["", "mean", "sd", "2.5%", "97.5%", "R-hat", "ESS"]]
@@ -45,7 +41,7 @@ class Summary(Findings):
             numbers = (_number(value, each.sd) for value in (each.mean, each.sd, each.low, each.high))
             rows.append([each.name, *numbers, _optional(each.rhat, ".2f"), _optional(each.ess, ",.0f")])
         ratios = [
-            f"Distance ratio of {each.name} between the two groups of chains: {each.distance_ratio:.2f} (1 at convergence)"
+            f"Distance ratio of {each.name} between the groups of chains: {each.distance_ratio:.2f} (1 at convergence)"
             for each in self.structures
             if each.distance_ratio is not None
         ]
@@ -91,15 +87,10 @@ def _block_counts(partition: PartitionSummary) -> list[str]:
     likeliest = sorted(partition.block_counts.items(), key=lambda pair: -pair[1])[:12]
     shown = sorted(pair for pair in likeliest if pair[1] >= min(0.005, likeliest[0][1]))
     lines = [
-        f"{count:>6}  {share:6.1%}  {'#' * round(_BAR * share / likeliest[0][1])}".rstrip()
-        for count, share in shown
+        f"{count:>6}  {share:6.1%}  {'#' * round(_BAR * share / likeliest[0][1])}".rstrip() for count, share in shown
     ]
     rest = 1 - sum(share for _, share in shown)
-    return [
-        f"Number of blocks in {partition.name}",
-        *lines,
-        *([f" other  {rest:6.1%}"] if rest >= 0.0005 else []),
-    ]
+    return [f"Number of blocks in {partition.name}", *lines, *([f" other  {rest:6.1%}"] if rest >= 0.0005 else [])]
 
 
 def _best_draw(partition: PartitionSummary) -> list[str]:

@@ -33,14 +33,9 @@ class Move:
 
 
 def choose_moves(plan: Plan, infer: Mapping[str, str] | None) -> list[Move]:
-    if infer is not None and not (
-        isinstance(infer, Mapping) and all(isinstance(text, str) for text in infer.values())
-    ):
+    if infer is not None and not (isinstance(infer, Mapping) and all(isinstance(text, str) for text in infer.values())):
         raise BnplError('infer must map latents to kernels, as in infer={"z": "gibbs + 10 * split_merge"}')
-    mixes = {
-        **plan.mixes,
-        **{name: parse_mix(Source(f"infer {name}", text)) for name, text in (infer or {}).items()},
-    }
+    mixes = {**plan.mixes, **{name: parse_mix(Source(f"infer {name}", text)) for name, text in (infer or {}).items()}}
     partitions = [each.name for each in plan.partitions]
     scalars = [each.target.name for each in plan.scalars]
     for name, mix in mixes.items():
@@ -49,9 +44,7 @@ def choose_moves(plan: Plan, infer: Mapping[str, str] | None) -> list[Move]:
         if name not in partitions + scalars:
             fault = "is integrated out" if name in plan.collapsed else "is not sampled"
             raise ModelError(
-                mix.span,
-                f"'{name}' {fault}",
-                suggest(name, partitions, f"the partitions are {', '.join(partitions)}"),
+                mix.span, f"'{name}' {fault}", suggest(name, partitions, f"the partitions are {', '.join(partitions)}")
             )
     moves = []
     for name in partitions:
@@ -94,6 +87,4 @@ def describe(moves: list[Move], latent: str) -> str:
     own = [move for move in moves if move.latent == latent]
     if own[0].share:
         return f"{', '.join(move.kernel.name for move in own)}; the mix is tuned in warm-up"
-    return " + ".join(
-        move.kernel.name if move.times == 1 else f"{move.times:g} * {move.kernel.name}" for move in own
-    )
+    return " + ".join(move.kernel.name if move.times == 1 else f"{move.times:g} * {move.kernel.name}" for move in own)

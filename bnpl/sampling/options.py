@@ -44,14 +44,7 @@ def _in_rounds(total: int, count: int) -> tuple[int, ...]:
 
 
 def make_options(
-    chains: Any,
-    warmup: Any,
-    draws: Any,
-    thin: Any,
-    seconds: Any,
-    rounds: Rounds | None,
-    seed: Any,
-    workers: Any,
+    chains: Any, warmup: Any, draws: Any, thin: Any, seconds: Any, rounds: Rounds | None, seed: Any, workers: Any
 ) -> Options:
     chains = _whole("chains", chains, 1, MAX_CHAINS)
     seed = secrets.randbits(31) if seed is None else _whole("seed", seed, 0, 2**63 - 1)
@@ -60,16 +53,10 @@ def make_options(
     thin = None if thin is None else _whole("thin", thin, 1)
     lengths = [name for name, value in (("warmup", warmup), ("draws", draws)) if value is not None]
     if seconds is not None:
-        if (
-            isinstance(seconds, bool)
-            or not isinstance(seconds, numbers.Real)
-            or not 0 < float(seconds) < math.inf
-        ):
+        if isinstance(seconds, bool) or not isinstance(seconds, numbers.Real) or not 0 < float(seconds) < math.inf:
             raise BnplError(f"seconds must be a positive number, not {seconds!r}")
         if lengths or rounds:
-            raise BnplError(
-                f"seconds takes the place of {' and '.join(lengths) or 'rounds'}; give one or the other"
-            )
+            raise BnplError(f"seconds takes the place of {' and '.join(lengths) or 'rounds'}; give one or the other")
     elif rounds is None:
         warmup = _whole("warmup", 1000 if warmup is None else warmup, 0)
         draws = _whole("draws", 1000 if draws is None else draws, 1)

@@ -34,9 +34,7 @@ class Pacer:
     @property
     def fraction(self) -> float:
         if given := self.options.rounds:
-            return (sum(self.warmup) + self.thin * sum(self.draws)) / (
-                sum(given.warmup) + self.thin * sum(given.draws)
-            )
+            return (sum(self.warmup) + self.thin * sum(self.draws)) / (sum(given.warmup) + self.thin * sum(given.draws))
         return min(1.0, self.elapsed / (self.options.seconds or 1))
 
     def warmup_rounds(self) -> Iterator[int]:
@@ -58,6 +56,4 @@ class Pacer:
             yield length
             pace = (self.elapsed - begun) / sum(done)
             left = until * seconds - self.elapsed
-            length = min(
-                4 * length, max(1, int(seconds / 2 / _ROUNDS_IN_EACH_HALF / pace)), max(0, round(left / pace))
-            )
+            length = min(4 * length, max(1, int(seconds / 2 / _ROUNDS_IN_EACH_HALF / pace)), max(0, round(left / pace)))

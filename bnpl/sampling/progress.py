@@ -22,12 +22,8 @@ class Display:
             TaskProgressColumn(),
             TimeRemainingColumn(),
         )
-        self.bars = Progress(
-            *columns, console=console, transient=True, disable=not (shown and console.is_interactive)
-        )
-        self.tasks = [
-            self.bars.add_task(f"chain {chain + 1}", total=1, visible=False) for chain in range(chains)
-        ]
+        self.bars = Progress(*columns, console=console, transient=True, disable=not (shown and console.is_interactive))
+        self.tasks = [self.bars.add_task(f"chain {chain + 1}", total=1, visible=False) for chain in range(chains)]
 
     def __enter__(self) -> "Display":
         self.bars.start()
@@ -38,7 +34,8 @@ class Display:
             self.bars.stop()
 
     def compile(self, units: Iterable[Unit]) -> None:
-        task, started, quarters = self.bars.add_task("compiling", visible=False), time.perf_counter(), []
+        task, started = self.bars.add_task("compiling", visible=False), time.perf_counter()
+        quarters: list[int] = []
 
         def report(done: int, total: int) -> None:
             if not self.shown or time.perf_counter() - started < _PATIENCE:
@@ -46,9 +43,7 @@ class Display:
             self.bars.update(task, completed=done, total=total, visible=True)
             if 4 * done // total not in quarters and (self.bars.disable or not quarters):
                 purpose = "" if quarters else " (once; later runs load it from the cache)"
-                self.bars.console.print(
-                    f"Compiling the sampler: {done} of {total} parts{purpose}", highlight=False
-                )
+                self.bars.console.print(f"Compiling the sampler: {done} of {total} parts{purpose}", highlight=False)
                 quarters.append(4 * done // total)
 
         load(units, report)

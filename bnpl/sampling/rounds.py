@@ -54,9 +54,7 @@ def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int)
         scouted.append(found[-1:])
     started = time.perf_counter()
     thin = max(min(iterations, 5), iterations // _STATES_POOLED)
-    main = workspace.run(
-        state, task.steps(workspace), main_seed, iterations // thin, thin, True, task.histories
-    )
+    main = workspace.run(state, task.steps(workspace), main_seed, iterations // thin, thin, True, task.histories)
     return WarmupRound(main, scouted, time.perf_counter() - started)
 
 

@@ -55,24 +55,18 @@ def group_of_chain(chains: int) -> np.ndarray:
 
 
 class Sampler:
-    def __init__(
-        self, blueprint: Blueprint, moves: list[Move], options: Options, log_density: LogDensity
-    ) -> None:
+    def __init__(self, blueprint: Blueprint, moves: list[Move], options: Options, log_density: LogDensity) -> None:
         self.blueprint, self.moves, self.options, self.log_density = blueprint, moves, options, log_density
         self.round_number = 0
         self.states = [
-            random_start(blueprint, np.random.default_rng(self._seed(chain)))
-            for chain in range(options.chains)
+            random_start(blueprint, np.random.default_rng(self._seed(chain))) for chain in range(options.chains)
         ]
         self.workspaces = [Workspace(blueprint) for _ in range(options.chains)]
         second = int((group_of_chain(options.chains) == 0).sum())
         halves = [half for half in (range(second), range(second, options.chains)) if half]
         self.groups = [Group(half, Pool.empty(blueprint.items), Tuning.initial(moves)) for half in halves]
         self.bytes_per_draw = 4 * blueprint.items + 8 * len(self.states[0].numbers) + 16
-        if (
-            options.rounds
-            and sum(options.rounds.draws) * options.chains * self.bytes_per_draw > MAX_RUN_BYTES
-        ):
+        if options.rounds and sum(options.rounds.draws) * options.chains * self.bytes_per_draw > MAX_RUN_BYTES:
             raise BnplError(
                 f"the draws would take more than {MAX_RUN_BYTES // 10**9} GB; keep fewer, and raise thin instead"
             )
@@ -100,14 +94,7 @@ class Sampler:
         counts = np.sum([each.counts for results in kept for each in results], axis=0)
         latents = named_latents(self.blueprint, labels, numbers)
         return Samples(
-            latents,
-            blocks,
-            log_density,
-            counts,
-            self.pacer.rounds,
-            self.states,
-            self.groups,
-            self.pacer.elapsed,
+            latents, blocks, log_density, counts, self.pacer.rounds, self.states, self.groups, self.pacer.elapsed
         )
 
     @property
@@ -137,9 +124,7 @@ class Sampler:
         for length in self.pacer.warmup_rounds():
             scouts = ((done + length) // SCOUT_ITERATIONS - done // SCOUT_ITERATIONS) * self._scouting
             done += length
-            results = list(
-                self._each_chain(self._histories(), partial(warmup_round, iterations=length, scouts=scouts))
-            )
+            results = list(self._each_chain(self._histories(), partial(warmup_round, iterations=length, scouts=scouts)))
             for chain, result in enumerate(results):
                 self._note(chain, "warm-up", result.main)
             for group in self.groups:
@@ -147,9 +132,7 @@ class Sampler:
                 group.pool = group.pool.with_states(
                     [each.main.labels for each in own], [rows for each in own for rows in each.scouted]
                 )
-                group.tuning = group.tuning.after(
-                    self.moves, np.sum([each.main.counts for each in own], axis=0)
-                )
+                group.tuning = group.tuning.after(self.moves, np.sum([each.main.counts for each in own], axis=0))
             pace = 0.5 * pace + sum(each.seconds for each in results) / self.options.workers / length / (
                 2 if pace else 1
             )
@@ -160,9 +143,7 @@ class Sampler:
         """The pools and the mixes are now fixed, so each chain is a Markov chain with an exact kernel."""
         pasts, kept = self._histories(), []
         for length in self.pacer.draw_rounds(pace):
-            kept.append(
-                list(self._each_chain(pasts, partial(draw_round, draws=length, thin=self.pacer.thin)))
-            )
+            kept.append(list(self._each_chain(pasts, partial(draw_round, draws=length, thin=self.pacer.thin))))
             for chain, result in enumerate(kept[-1]):
                 self._note(chain, "drawing", result)
         self._audit(kept[-1], "the run")
@@ -172,9 +153,7 @@ class Sampler:
         started = time.perf_counter()
         for chain, result in enumerate(results):
             running = result.log_density[-1]
-            fresh = float(
-                self.log_density(named_latents(self.blueprint, result.state.labels, result.state.numbers))
-            )
+            fresh = float(self.log_density(named_latents(self.blueprint, result.state.labels, result.state.numbers)))
             if not abs(running - fresh) <= 1e-4 + 1e-8 * abs(fresh):
                 kernels = ", ".join(dict.fromkeys(move.kernel.name for move in self.moves))
                 raise AuditError(

@@ -53,9 +53,9 @@ def _random_scalars(blueprint: Blueprint, rng: np.random.Generator) -> tuple[np.
             widths.append(2 * spread.ravel())
         try:
             if not values or np.isfinite(model.parameters(values).log_density):
-                return np.concatenate(
-                    [np.zeros(0), *(each.ravel() for each in values.values())]
-                ), np.concatenate(widths)
+                return np.concatenate([np.zeros(0), *(each.ravel() for each in values.values())]), np.concatenate(
+                    widths
+                )
         except BnplError:
             if attempt == _TRIES - 1:
                 raise

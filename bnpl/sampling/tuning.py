@@ -30,9 +30,7 @@ class Tuning:
         for latent in dict.fromkeys(move.latent for move in moves if move.share):
             own = [number for number, move in enumerate(moves) if move.latent == latent]
             # A kernel looks cheap while the history is still empty, so its times may only grow by steps.
-            times[own] = np.minimum(
-                _times([moves[number] for number in own], counts[own]), _MOST_GROWTH * times[own]
-            )
+            times[own] = np.minimum(_times([moves[number] for number in own], counts[own]), _MOST_GROWTH * times[own])
         return Tuning(times, counts)
 
 

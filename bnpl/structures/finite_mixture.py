@@ -24,6 +24,4 @@ def log_block(parameters: Array, size: Array, label: Array) -> Array:
     return rising(parameters[0], size)
 
 
-FINITE_MIXTURE = PartitionPrior(
-    "FiniteMixture", lambda gamma, rate, **_: join(gamma, rate), log_open, log_block
-)
+FINITE_MIXTURE = PartitionPrior("FiniteMixture", lambda gamma, rate, **_: join(gamma, rate), log_open, log_block)

@@ -39,9 +39,7 @@ def parse_mix(source: Source) -> tree.Repeat:
 @cache
 def _lark() -> lark.Lark:
     grammar = (shipped("grammar") / "bnp.lark").read_text(encoding="utf-8")
-    return lark.Lark(
-        grammar, parser="lalr", lexer="basic", start=["program", "mix"], propagate_positions=True
-    )
+    return lark.Lark(grammar, parser="lalr", lexer="basic", start=["program", "mix"], propagate_positions=True)
 
 
 def _parse(source: Source, start: str) -> Any:
@@ -90,9 +88,7 @@ def _tokens(source: Source) -> Iterator[lark.Token]:
         raise ModelError(span, f"unexpected character {error.char!r}", remedy) from None
     if opened:
         bracket = str(opened[-1])
-        raise ModelError(
-            _span(source, opened[-1]), f"'{bracket}' is never closed", f"add '{_CLOSERS[bracket]}'"
-        )
+        raise ModelError(_span(source, opened[-1]), f"'{bracket}' is never closed", f"add '{_CLOSERS[bracket]}'")
 
 
 def _unexpected(source: Source, token: lark.Token, accepted: set[str]) -> ModelError:
@@ -147,8 +143,8 @@ class _Builder(lark.Transformer):
 
     def __default__(self, data: str, children: list[Any], meta: Any) -> Any:
         span = Span(self.source, getattr(meta, "start_pos", 0), getattr(meta, "end_pos", 0))
-        parts = [str(child) if isinstance(child, lark.Token) else child for child in children]
-        match [data, *parts]:
+        parts: list[Any] = [data, *(str(child) if isinstance(child, lark.Token) else child for child in children)]
+        match parts:
             case ["data", target, levels]:
                 return tree.Data(span, target, levels)
             case ["param", name, value]:
@@ -197,7 +193,7 @@ class _Builder(lark.Transformer):
                 return tree.Argument(span, keyword, value)
             case ["plus" | "times" | "caret", operator]:
                 return operator
-        return tuple(parts)
+        return tuple(parts[1:])
 
     def transform(self, tree: Any) -> Any:
         try:

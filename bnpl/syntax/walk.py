@@ -12,9 +12,7 @@ AnyNode = TypeVar("AnyNode", bound=Node)
 def children(node: Node) -> Iterator[Node]:
     for field in fields(node):
         value = getattr(node, field.name)
-        yield from (
-            part for part in (value if isinstance(value, tuple) else (value,)) if isinstance(part, Node)
-        )
+        yield from (part for part in (value if isinstance(value, tuple) else (value,)) if isinstance(part, Node))
 
 
 def descendants(node: Node) -> Iterator[Node]:

@@ -91,12 +91,7 @@ EXPOSED = "data x[N]\ndata e[N]\nr ~ Gamma(1, 1)\nx[i] ~ Poisson(r * e[i]) for i
         ("sbm", {"A": A}, {"K": 2.5}, "whole number"),
         ("dp_mixture", {"x": [3, 3, 3]}, {}, "scale of NormalInvGamma must be positive.*--set spread="),
         ("dp_mixture", {"x": [nan, nan]}, {}, "'centre' is nan.*--set centre="),
-        (
-            "gaussian_mixture",
-            {"x": [[1, 0.1], [2, 0.1], [4, 0.1]]},
-            {},
-            "scale of InvWishart .* in column 1.*spread",
-        ),
+        ("gaussian_mixture", {"x": [[1, 0.1], [2, 0.1], [4, 0.1]]}, {}, "scale of InvWishart .* in column 1.*spread"),
         ("gaussian_mixture", {"x": [[1, 2], [2, 1]]}, {"df": 0.5}, "above the dimension"),
         (COVARIATE, {"x": [1, 2], "se": [1, nan]}, {}, r"se\[1\] is missing"),
         (COVARIATE, {"x": [1, 2], "se": [1, -1]}, {}, "sd of Normal must be positive, but is -1 at i = 1"),

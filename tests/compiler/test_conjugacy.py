@@ -60,12 +60,7 @@ def test_a_scalar_that_is_not_conjugate_is_sampled_and_the_reason_given():
 
 def spellings(variance):
     """Ways to say that a normal has the variance `c * variance`."""
-    forms = [
-        "var = {c} * {v}",
-        "sqrt({v} * {c})",
-        "precision = 1 / ({c} * {v})",
-        "sd = {c} ^ 0.5 / {v} ^ -0.5",
-    ]
+    forms = ["var = {c} * {v}", "sqrt({v} * {c})", "precision = 1 / ({c} * {v})", "sd = {c} ^ 0.5 / {v} ^ -0.5"]
     return st.tuples(st.sampled_from(forms), st.sampled_from([0.25, 1, 3])).map(
         lambda pair: (pair[0].format(c=pair[1], v=variance), pair[1])
     )

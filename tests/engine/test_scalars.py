@@ -35,7 +35,8 @@ CASES = {
         lambda z, h: oracle.crp(z, 1) + links(z, np.exp(h), np.exp(-h)),
     ),
     "shared noise": (
-        "h ~ LogNormal(0, 0.5)\nz ~ CRP(N, 1)\nm[k] ~ Normal(0, 1) for k in z\nx[i] ~ Normal(m[z[i]], h / 2) for i in N",
+        "h ~ LogNormal(0, 0.5)\nz ~ CRP(N, 1)\nm[k] ~ Normal(0, 1) for k in z\n"
+        "x[i] ~ Normal(m[z[i]], h / 2) for i in N",
         stats.lognorm(0.5),
         mixture(lambda x, h: oracle.normal([(each, h * h / 4) for each in x], 0, 1)),
     ),
@@ -73,16 +74,12 @@ def test_a_scalar_and_the_number_of_blocks_are_exact(name):
     joint = np.exp([[log_density(z, h) for h in values] for z in partitions]) * weights
     joint /= joint.sum()
 
-    posterior = bnpl.compile("data A[N, N]\ndata x[N]\ndata c[N]\n" + text).bind(
-        {"A": A, "x": X, "c": COUNTS}
-    )
+    posterior = bnpl.compile("data A[N, N]\ndata x[N]\ndata c[N]\n" + text).bind({"A": A, "x": X, "c": COUNTS})
     partition = posterior.latents[0]
     assert float(posterior.log_density({partition: partitions[9], "h": values[7]})) == pytest.approx(
         log_density(partitions[9], values[7]) + prior.logpdf(values[7])
     )
-    run = posterior.sample(
-        chains=2, warmup=200, draws=5000, seed=2, infer={partition: "gibbs"}, progress=False
-    )
+    run = posterior.sample(chains=2, warmup=200, draws=5000, seed=2, infer={partition: "gibbs"}, progress=False)
     assert_mean(run["h"], joint.sum(axis=0) @ values)
     assert_mean(run.blocks(partition), joint.sum(axis=1) @ [max(z) + 1 for z in partitions])
 
@@ -129,9 +126,7 @@ def test_a_missing_coordinate_follows_its_row():
 
 def test_missing_counts_share_what_is_left():
     x = np.array([[4, 0, 1], [np.nan, np.nan, 2], [3, 1, 1]])
-    posterior = bnpl.compile("data x[N, V]\np ~ Dirichlet(1, V)\nx[i] ~ Multinomial(5, p) for i in N").bind(
-        {"x": x}
-    )
+    posterior = bnpl.compile("data x[N, V]\np ~ Dirichlet(1, V)\nx[i] ~ Multinomial(5, p) for i in N").bind({"x": x})
     joint = np.exp([oracle.multinomial([x[0], [first, 3 - first, 2], x[2]], [1, 1, 1]) for first in range(4)])
     assert float(posterior.log_density({"x": [1, 2]})) == pytest.approx(np.log(joint[1]))
     assert posterior.log_density({"x": [1, 1]}) == -np.inf

@@ -13,7 +13,8 @@ SCALE = np.array([[2, 0.5, 0], [0.5, 1, 0.2], [0, 0.2, 1]])
 
 SUITE = {
     "Beta": (
-        "data x[N]\nparam a = 1\nz ~ CRP(N, 1)\np[k] ~ Beta(a, 2) for k in z\nx[i] ~ Binomial(90000, p[z[i]]) for i in N",
+        "data x[N]\nparam a = 1\nz ~ CRP(N, 1)\np[k] ~ Beta(a, 2) for k in z\n"
+        "x[i] ~ Binomial(90000, p[z[i]]) for i in N",
         lambda rng: rng.binomial(90000, 0.4, 6),
         lambda x, a: oracle.binomial([(each, 90000) for each in x], a, 2),
     ),
@@ -23,12 +24,14 @@ SUITE = {
         lambda x, a: oracle.poisson([(each, 3) for each in x], a, 2),
     ),
     "Dirichlet": (
-        "data x[N]\nparam a = 1\nz ~ CRP(N, 1)\np[k] ~ Dirichlet(a, 4) for k in z\nx[i] ~ Categorical(p[z[i]]) for i in N",
+        "data x[N]\nparam a = 1\nz ~ CRP(N, 1)\np[k] ~ Dirichlet(a, 4) for k in z\n"
+        "x[i] ~ Categorical(p[z[i]]) for i in N",
         lambda rng: rng.integers(4, size=6),
         lambda x, a: oracle.urn(x, [a] * 4),
     ),
     "Normal": (
-        "data x[N]\nparam a = 1\nz ~ CRP(N, 1)\nm[k] ~ Normal(1, var = a) for k in z\nx[i] ~ Normal(m[z[i]], 2) for i in N",
+        "data x[N]\nparam a = 1\nz ~ CRP(N, 1)\nm[k] ~ Normal(1, var = a) for k in z\n"
+        "x[i] ~ Normal(m[z[i]], 2) for i in N",
         lambda rng: rng.normal(size=6),
         lambda x, a: oracle.normal([(each, 4) for each in x], 1, a),
     ),
@@ -48,9 +51,7 @@ SUITE = {
 
 
 def test_the_suite_covers_every_family():
-    assert {
-        family.name for family in families() if family.log_marginal.__module__.startswith("bnpl.")
-    } == set(SUITE)
+    assert {family.name for family in families() if family.log_marginal.__module__.startswith("bnpl.")} == set(SUITE)
 
 
 @pytest.mark.parametrize("name", SUITE)
@@ -59,11 +60,7 @@ def test_the_suite_covers_every_family():
 def test_marginals_follow_the_chain_rule(name, seed, a):
     text, simulate, marginal = SUITE[name]
     x = simulate(np.random.default_rng(seed))
-    run = (
-        bnpl.compile(text)
-        .bind({"x": x}, {"a": a})
-        .sample(chains=1, warmup=3, draws=10, seed=seed, progress=False)
-    )
+    run = bnpl.compile(text).bind({"x": x}, {"a": a}).sample(chains=1, warmup=3, draws=10, seed=seed, progress=False)
     for labels, running in zip(run[next(iter(run))][0], run["lp"][0]):
         expected = oracle.crp(labels, 1) + oracle.by_cell(zip(labels, x), lambda _, own: marginal(own, a))
         assert running == pytest.approx(expected, abs=1e-6)

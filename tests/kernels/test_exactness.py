@@ -12,16 +12,7 @@ from compositions import posterior_of
 from bnpl.native import units
 from bnpl.testing import check_kernel
 
-KERNELS = [
-    "gibbs",
-    "instantiated",
-    "split_merge",
-    "jain_neal",
-    "coagulate",
-    "subblocks",
-    "reconfigure",
-    "transplant",
-]
+KERNELS = ["gibbs", "instantiated", "split_merge", "jain_neal", "coagulate", "subblocks", "reconfigure", "transplant"]
 MODELS = [
     "pitman_yor",
     "finite_mixture",
@@ -49,21 +40,11 @@ BREAKS = [
         "partition.label[item] == partition.label[0] or tally(partition, redraw",
     ),
     ("instantiated", "instantiated", "chosen = choose", "partition.weights[0] += 0.5; chosen = choose"),
-    (
-        "split_merge",
-        "split_merge",
-        "log_target(partition) - forward > threshold",
-        "log_target(partition) > threshold",
-    ),
+    ("split_merge", "split_merge", "log_target(partition) - forward > threshold", "log_target(partition) > threshold"),
     ("split_merge", "jain_neal", "chance if scan == scans or", "chance if scan == 0 or"),
     ("coagulate", "coagulate", "partition.weights[offered] -= ", "partition.weights[offered] -= 0 * "),
     ("subblocks", "subblocks", "if barred[other] != mark:", "if True:"),
-    (
-        "reconfigure",
-        "reconfigure",
-        "log_target(partition) + forward",
-        "log_target(partition) + 0.8 * forward",
-    ),
+    ("reconfigure", "reconfigure", "log_target(partition) + forward", "log_target(partition) + 0.8 * forward"),
     ("transplant", "transplant", "log_target(partition) + forward", "log_target(partition) + 0.5 * forward"),
     ("transplant", "transplant", "accepted and paths[0, step] == paths[2, step]", "True"),
     ("transplant", "transplant", "needed += _RANK_POWER *", "needed += -_RANK_POWER *"),

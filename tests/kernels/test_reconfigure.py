@@ -19,10 +19,7 @@ def ints(values):
 @pytest.mark.parametrize("model", ["pitman_yor", "mixture"])
 @pytest.mark.parametrize(
     ("apart", "together", "order"),
-    [
-        ([0, 1, 0, 1, 2], [0, 0, 0, 1, 1], [0, 1, 4, 2, 3]),
-        ([0, 0, 1, 2, 2], [0, 1, 1, 1, 0], [3, 1, 0, 4, 2]),
-    ],
+    [([0, 1, 0, 1, 2], [0, 0, 0, 1, 1], [0, 1, 4, 2, 3]), ([0, 0, 1, 2, 2], [0, 1, 1, 1, 0], [3, 1, 0, 4, 2])],
 )
 def test_forced_paths_sum_to_one_and_reverse(model, apart, together, order):
     posterior = posterior_of(model)

@@ -23,9 +23,7 @@ def test_a_saved_run_opens_whole(run, tmp_path):
     assert opened.summary() == run.summary()
     for name, value in vars(run.record).items():
         again = getattr(opened.record, name)
-        np.testing.assert_equal(
-            *([vars(each["A"]) for each in (again, value)] if name == "data" else (again, value))
-        )
+        np.testing.assert_equal(*([vars(each["A"]) for each in (again, value)] if name == "data" else (again, value)))
     again = bnpl.compile(opened.record.model_text).bind(opened.record.data, opened.record.settings)
     np.testing.assert_array_equal(
         again.sample(chains=2, rounds=opened.rounds, seed=opened.seed, progress=False)["z"], run["z"]
@@ -94,6 +92,4 @@ def test_variation_of_information():
         np.array([[0, 0, 1, 1], [0, 0, 1, 1], [0, 0, 0, 0]]),
         np.array([[1, 1, 0, 0], [0, 1, 0, 1], [0, 1, 2, 3]]),
     )
-    np.testing.assert_allclose(
-        variation_of_information(first, second), [0, 2 * np.log(2), np.log(4)], atol=1e-12
-    )
+    np.testing.assert_allclose(variation_of_information(first, second), [0, 2 * np.log(2), np.log(4)], atol=1e-12)

@@ -3,7 +3,6 @@ import subprocess
 import sys
 from dataclasses import replace
 
-
 import numpy as np
 import pytest
 
@@ -35,22 +34,8 @@ def test_one_seed_gives_the_same_draws_for_any_workers_or_process(irm, karate, t
     run = irm.sample(workers=1, **SHORT)
     assert_same_draws(run, irm.sample(workers=3, **SHORT))
     assert (run["z"] != irm.sample(**SHORT | {"seed": 6})["z"]).any()
-    arguments = [
-        "run",
-        "irm",
-        karate,
-        "--warmup",
-        "120",
-        "--draws",
-        "50",
-        "--seed",
-        "5",
-        "--out",
-        tmp_path / "run.nc",
-    ]
-    subprocess.run(
-        [sys.executable, "-m", "bnpl", *arguments], check=True, env=os.environ | {"PYTHONHASHSEED": "77"}
-    )
+    arguments = ["run", "irm", karate, "--warmup", "120", "--draws", "50", "--seed", "5", "--out", tmp_path / "run.nc"]
+    subprocess.run([sys.executable, "-m", "bnpl", *arguments], check=True, env=os.environ | {"PYTHONHASHSEED": "77"})
     assert_same_draws(run, bnpl.open_run(tmp_path / "run.nc"))
 
 
@@ -67,9 +52,7 @@ def test_a_timed_run_reproduces_from_its_rounds(irm):
 
 def test_the_two_groups_share_nothing(irm):
     """Chains 0 and 1 form the first group of both runs; what the second group is makes no difference to them."""
-    np.testing.assert_array_equal(
-        irm.sample(chains=3, **SHORT)["z"][:2], irm.sample(chains=4, **SHORT)["z"][:2]
-    )
+    np.testing.assert_array_equal(irm.sample(chains=3, **SHORT)["z"][:2], irm.sample(chains=4, **SHORT)["z"][:2])
 
 
 def test_chains_start_apart(irm):
@@ -95,9 +78,7 @@ def test_the_audit_stops_a_run_whose_density_has_drifted(irm):
 
 def test_gibbs_alone_freezes_where_the_default_converges():
     posterior = bnpl.load("irm").bind({"A": ring_of_cliques()}, {"alpha": 1})
-    frozen = posterior.sample(
-        chains=8, warmup=300, draws=300, seed=1, infer={"z": "gibbs"}, progress=False
-    ).summary()
+    frozen = posterior.sample(chains=8, warmup=300, draws=300, seed=1, infer={"z": "gibbs"}, progress=False).summary()
     assert not frozen.converged
     assert "has not converged" in str(frozen)
     assert "Drop the choice of kernels" in frozen.advice

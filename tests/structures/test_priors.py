@@ -6,13 +6,10 @@ from bnpl.testing import enumerate_posterior
 
 
 @pytest.mark.parametrize(
-    "law",
-    ["CRP(6, 2)", "CRP(6, -0.3, 0.5)", "CRP(1, 1)", "FiniteMixture(6, 0.5, 3)", "FiniteMixture(6, 1, 300)"],
+    "law", ["CRP(6, 2)", "CRP(6, -0.3, 0.5)", "CRP(1, 1)", "FiniteMixture(6, 0.5, 3)", "FiniteMixture(6, 1, 300)"]
 )
 def test_a_prior_sums_to_one(law):
-    assert np.exp(enumerate_posterior(bnpl.compile(f"z ~ {law}").bind()).log_density).sum() == pytest.approx(
-        1
-    )
+    assert np.exp(enumerate_posterior(bnpl.compile(f"z ~ {law}").bind()).log_density).sum() == pytest.approx(1)
 
 
 def test_given_classes_are_respected_in_every_draw():

@@ -45,18 +45,9 @@ def test_precedence_is_pythons(text):
 @seeded
 @given(st.sampled_from(sorted(standard_models())), st.data())
 def test_a_damaged_model_gives_a_bnpl_error_or_a_plan(name, data):
-    words = (
-        standard_models()[name]
-        .read_text()
-        .replace("[", " [ ")
-        .replace("]", " ] ")
-        .replace("(", " ( ")
-        .split(" ")
-    )
+    words = standard_models()[name].read_text().replace("[", " [ ").replace("]", " ] ").replace("(", " ( ").split(" ")
     for _ in range(data.draw(st.integers(1, 2))):
-        words[data.draw(st.integers(0, len(words) - 1))] = data.draw(
-            st.sampled_from([*words, "", "0", "*", "\n"])
-        )
+        words[data.draw(st.integers(0, len(words) - 1))] = data.draw(st.sampled_from([*words, "", "0", "*", "\n"]))
     try:
         assert bnpl.compile(" ".join(words)).plan({}).written
     except bnpl.ModelError as error:
@@ -79,10 +70,7 @@ def test_layout_makes_no_difference():
             "d0 = 1\n" + "".join(f"d{n + 1} = d{n} + d{n}\n" for n in range(60)) + "x ~ Normal(d60, 1)",
             "more than 5,000 parts",
         ),
-        (
-            "d0 = 1\n" + "".join(f"d{n + 1} = exp(d{n})\n" for n in range(900)) + "x ~ Normal(d900, 1)",
-            "nested",
-        ),
+        ("d0 = 1\n" + "".join(f"d{n + 1} = exp(d{n})\n" for n in range(900)) + "x ~ Normal(d900, 1)", "nested"),
     ],
     ids=range(6),
 )
