@@ -3,11 +3,11 @@
 import numpy as np
 
 from bnpl.kernels.interface import Partition, random_below
-from bnpl.kernels.transplant import propose
+from bnpl.kernels.transplant import Jump, propose
 
 
 def graft(partition: Partition, rng: np.random.Generator) -> None:
     """The history's first row is the chain's recent state; the others come from the scout."""
     scout = 1 + random_below(len(partition.history.labels) - 1, rng)
     everything = np.arange(partition.items, dtype=np.int32)
-    propose(partition, everything, everything[:0], 0, scout, 0.0, 1.0, rng)
+    propose(partition, Jump(everything, everything[:0], 0, scout, 0.0, 1.0), rng)

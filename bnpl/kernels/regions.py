@@ -4,7 +4,7 @@ import numpy as np
 
 from bnpl.kernels.groups import group_by, integers, past_block, refine
 from bnpl.kernels.interface import Partition, fresh_mark, random_below
-from bnpl.native.structs import Ints
+from bnpl.native.structs import Ints, Longs
 from bnpl.native.units import helper, unit
 
 _TRIES_FOR_A_START = 12
@@ -141,9 +141,9 @@ def distance(partition: Partition, region: Ints, past: int) -> float:
 
 
 @unit
-def ranked(partition: Partition, area: Ints, rows: Ints) -> Ints:
+def ranked(partition: Partition, area: Ints, rows: Ints) -> Longs:
     """Some past partitions, from the most to the least like the present one in the area."""
-    order, distances = integers(len(rows)), np.empty(len(rows))
+    order, distances = np.empty(len(rows), np.int64), np.empty(len(rows))
     for count, row in enumerate(rows):
         found, place = distance(partition, area, row), count
         while place and distances[place - 1] > found + 1e-9:

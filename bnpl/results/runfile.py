@@ -135,7 +135,7 @@ def _read(file: Any) -> Record:
         data=data,
         settings=group("settings"),
         names=items["names"].astype(str) if items else None,
-        rounds=Rounds(tuple(rounds["warmup"]), tuple(rounds["draws"]), rounds["thin"]),
+        rounds=Rounds(tuple(rounds["warmup"]), tuple(rounds["draws"]), rounds["thin"], rounds["scouting"]),
         collapsed=tuple(described["collapsed"]),
         draws={name: posterior[name] for name in described["kinds"]},
         log_density=stats["lp"],

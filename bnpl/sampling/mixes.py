@@ -14,13 +14,13 @@ MAX_TIMES = 1_000_000
 
 # The default kernels, and the share of the work that each starts with.
 DEFAULT_SHARES = {
-    "instantiated": 0.17,
-    "gibbs": 0.08,
+    "instantiated": 0.15,
+    "gibbs": 0.07,
     "split_merge": 0.03,
     "coagulate": 0.02,
-    "subblocks": 0.15,
-    "reconfigure": 0.10,
-    "transplant": 0.45,
+    "subblocks": 0.11,
+    "reconfigure": 0.06,
+    "transplant": 0.56,
 }
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from bnpl.errors import BnplError
 
+# Scouts stop before warm-up does, so that the pool comes to hold the modes that they led the chains to.
+SCOUTING_SHARE = 0.8
 MAX_CHAINS = 256
 MAX_ITERATIONS = 10**12
 
@@ -20,6 +22,7 @@ class Rounds:
     warmup: tuple[int, ...]
     draws: tuple[int, ...]
     thin: int
+    scouting: int  # how many of the warm-up rounds send out scouts
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,8 @@ def make_options(
         warmup = _whole("warmup", 1000 if warmup is None else warmup, 0)
         draws = _whole("draws", 1000 if draws is None else draws, 1)
         count = [min(200, max(20, total // 500)) for total in (warmup, draws * (thin or 1))]
-        rounds = Rounds(_in_rounds(warmup, count[0]), _in_rounds(draws, count[1]), thin or 1)
+        early = _in_rounds(warmup, count[0])
+        rounds = Rounds(early, _in_rounds(draws, count[1]), thin or 1, round(SCOUTING_SHARE * len(early)))
     elif not isinstance(rounds, Rounds) or lengths or thin:
         raise BnplError(
             "rounds must be those of an earlier run, as in rounds=run.rounds, without warmup, draws or thin"

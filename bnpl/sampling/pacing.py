@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 
-from bnpl.sampling.options import Options, Rounds
+from bnpl.sampling.options import SCOUTING_SHARE, Options, Rounds
 
 _ROUNDS_IN_EACH_HALF = 25
 _DRAWS_WANTED = 2000
@@ -12,7 +12,7 @@ _BYTES_WANTED = 200_000_000
 
 
 class Pacer:
-    """Gives round lengths, each with the fraction of the run that is done after it, and records them."""
+    """Gives the lengths of rounds, and records them."""
 
     def __init__(self, options: Options, bytes_per_draw: int) -> None:
         self.options = options
@@ -22,10 +22,11 @@ class Pacer:
         self.draws: list[int] = []
         self.started = time.perf_counter()
         self.paused = 0.0
+        self.scouting = 0
 
     @property
     def rounds(self) -> Rounds:
-        return Rounds(tuple(self.warmup), tuple(self.draws), self.thin)
+        return Rounds(tuple(self.warmup), tuple(self.draws), self.thin, self.scouting)
 
     @property
     def elapsed(self) -> float:
@@ -37,10 +38,14 @@ class Pacer:
             return (sum(self.warmup) + self.thin * sum(self.draws)) / (sum(given.warmup) + self.thin * sum(given.draws))
         return min(1.0, self.elapsed / (self.options.seconds or 1))
 
-    def warmup_rounds(self) -> Iterator[int]:
-        for length in self.options.rounds.warmup if self.options.rounds else self._timed(0.5, self.warmup):
+    def warmup_rounds(self) -> Iterator[tuple[int, bool]]:
+        """Each round's iterations, and whether it may send out scouts."""
+        given = self.options.rounds
+        for length in given.warmup if given else self._timed(0.5, self.warmup):
+            scouting = len(self.warmup) < given.scouting if given else self.fraction < 0.5 * SCOUTING_SHARE
+            self.scouting += scouting
             self.warmup.append(length)
-            yield length
+            yield length, scouting
 
     def draw_rounds(self, seconds_per_iteration: float) -> Iterator[int]:
         if not self.options.rounds and not self.options.thin:

@@ -121,8 +121,8 @@ class Sampler:
     def _warm_up(self) -> float:
         """Gives the seconds that an iteration of all chains took at the end."""
         done, pace, results = 0, 0.0, []
-        for length in self.pacer.warmup_rounds():
-            scouts = ((done + length) // SCOUT_ITERATIONS - done // SCOUT_ITERATIONS) * self._scouting
+        for length, early in self.pacer.warmup_rounds():
+            scouts = ((done + length) // SCOUT_ITERATIONS - done // SCOUT_ITERATIONS) * (early and self._scouting)
             done += length
             results = list(self._each_chain(self._histories(), partial(warmup_round, iterations=length, scouts=scouts)))
             for chain, result in enumerate(results):

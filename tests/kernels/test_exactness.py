@@ -48,7 +48,7 @@ BREAKS = [
     ("transplant", "transplant", "log_target(partition) + forward", "log_target(partition) + 0.5 * forward"),
     ("transplant", "transplant", "accepted and paths[0, step] == paths[2, step]", "True"),
     ("transplant", "transplant", "needed += _RANK_POWER *", "needed += -_RANK_POWER *"),
-    ("transplant", "transplant", "and _is_nearer(partition, region, forth, back, margin)", ""),
+    ("transplant", "transplant", "and _is_nearer(partition, region, jump.forth, jump.back, jump.margin)", ""),
 ]
 
 
