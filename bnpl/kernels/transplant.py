@@ -19,7 +19,7 @@ from bnpl.native.units import helper, unit
 
 # Each proposal draws its own settings from these ranges, so that none has to suit the data.
 _MARGINS = (0.25, 0.8)
-_DROPS = (12.0, 120.0)
+_DROPS = (25.0, 200.0)
 _MOST_RIVALS = 512
 _RIVALS_FOR_A_PROPOSAL = 6
 _RANK_POWER = 2  # as in `_draw_rank`

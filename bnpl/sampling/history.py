@@ -7,7 +7,7 @@ import numpy as np
 from bnpl.engine.build import Blueprint
 from bnpl.engine.state import History
 
-_MOST_STATES = 900
+_MOST_STATES = 1800
 _MOST_LABELS = 2**23
 
 
@@ -24,8 +24,8 @@ class Pool:
 
     def with_states(self, of_chains: list[np.ndarray], of_scouts: list[np.ndarray]) -> "Pool":
         room = int(np.clip(_MOST_LABELS // max(1, self.of_chains.shape[1]), 6, _MOST_STATES))
-        chains = np.concatenate([self.of_chains, *of_chains])[-(room - room // 5) :]
-        return Pool(chains, np.concatenate([self.of_scouts, *of_scouts])[-(room // 5) :])
+        chains = np.concatenate([self.of_chains, *of_chains])[-(room - room // 4) :]
+        return Pool(chains, np.concatenate([self.of_scouts, *of_scouts])[-(room // 4) :])
 
     @property
     def states(self) -> np.ndarray:

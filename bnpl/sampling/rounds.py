@@ -14,7 +14,7 @@ from bnpl.sampling.mixes import Move
 from bnpl.sampling.starts import random_start
 
 SCOUT_ITERATIONS = 50
-_STATES_POOLED = 16
+_STATES_POOLED = 20
 _GRAFTS = 40
 
 
@@ -51,7 +51,7 @@ def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int)
     state, scouted = task.state, []
     for seed in scout_seeds:
         state, found = _scout(workspace, replace(task, state=state, seed=seed))
-        scouted.append(found[-1:])
+        scouted.append(found)
     started = time.perf_counter()
     thin = max(min(iterations, 5), iterations // _STATES_POOLED)
     main = workspace.run(state, task.steps(workspace), main_seed, iterations // thin, thin, True, task.histories)
@@ -65,7 +65,7 @@ def _scout(workspace: Workspace, task: Task) -> tuple[State, np.ndarray]:
     start = replace(task.state, labels=random_start(blueprint, np.random.default_rng(start_seed)).labels)
     # Transplants would lead the scout to the modes that are known already.
     steps = [step for step in task.steps(workspace) if step.name != "transplant"]
-    found = workspace.run(start, steps, run_seed, 5, SCOUT_ITERATIONS // 5, False, task.histories).labels[-2:]
+    found = workspace.run(start, steps, run_seed, 5, SCOUT_ITERATIONS // 5, False, task.histories).labels[-3:]
     latents = {move.latent for move in task.moves if move.kernel.name == "transplant"}
     grafts = [
         Step("graft", GRAFT.address, number, _GRAFTS)
