@@ -88,7 +88,14 @@ def enumerate_posterior(posterior: Posterior) -> Enumeration:
 
 
 def _step_from_each(
-    chain: Chain, kernel: int, latent: int, starts: Ints2, by_block: Ints2, draws: loop.Draws, rng: np.random.Generator
+    chain: Chain,
+    kernel: int,
+    latent: int,
+    repeats: int,
+    starts: Ints2,
+    by_block: Ints2,
+    draws: loop.Draws,
+    rng: np.random.Generator,
 ) -> None:
     items = np.empty(starts.shape[1], np.int32)
     for trial in range(len(starts)):
@@ -98,7 +105,8 @@ def _step_from_each(
                 set_aside(partition)
             first, end = partition.first_item, partition.first_item + partition.items
             loop.seat(partition, by_block[trial, first:end], starts[trial, first:end])
-        loop.run_kernel(kernel, chain.partitions[latent], rng)
+        for _ in range(repeats):
+            loop.run_kernel(kernel, chain.partitions[latent], rng)
         loop.record(chain, draws, trial)
 
 
@@ -106,9 +114,15 @@ _STEP_FROM_EACH = Unit(_step_from_each)
 
 
 def check_kernel(
-    kernel: Any, posterior: Posterior, latent: str | None = None, *, trials: int = 20_000, seed: int = 0
+    kernel: Any,
+    posterior: Posterior,
+    latent: str | None = None,
+    *,
+    trials: int = 20_000,
+    repeats: int = 1,
+    seed: int = 0,
 ) -> KernelCheck:
-    """Apply a kernel once to each of many exact draws. It must move, and keep the posterior.
+    """Apply a kernel `repeats` times to each of many exact draws. It must move, and keep the posterior.
 
     `kernel` is a registered name or a function. Raises AssertionError if it fails.
     """
@@ -127,10 +141,12 @@ def check_kernel(
     def step(chain: Chain, rng: np.random.Generator) -> loop.Draws:
         draws, address = workspace.room_for(first, trials), found.address
         run = _STEP_FROM_EACH if found.unit else _step_from_each
-        run(chain, address, names.index(latent or names[0]), starts, by_block.astype(np.int32), draws, rng)
+        run(chain, address, names.index(latent or names[0]), repeats, starts, by_block.astype(np.int32), draws, rng)
         return draws
 
-    draws = workspace.within_room(first, np.random.SeedSequence(seed), step, histories(blueprint, exact.labels[past]))
+    draws = workspace.within_room(
+        first, np.random.SeedSequence(seed, spawn_key=[1]), step, histories(blueprint, exact.labels[past])
+    )
     after = exact.number_of(draws.labels)
     _require(after.min() >= 0, f"{found.name} reached a state of probability zero")
     drift = np.abs(draws.log_density - exact.log_density[after]).max()

@@ -92,7 +92,33 @@ def test_the_example_family_collapses_a_model_and_is_exact():
 
 
 def test_imports_point_one_way():
-    order = ["version", "errors", "resources", "native", "maths", "domains", "syntax", "distributions", "checker", "families", "structures", "compiler", "data", "binding", "density", "engine", "kernels", "sampling", "results", "posterior", "model", "testing", "explain", "cli", "__main__"]
+    order = [
+        "version",
+        "errors",
+        "resources",
+        "native",
+        "maths",
+        "domains",
+        "syntax",
+        "distributions",
+        "checker",
+        "families",
+        "structures",
+        "compiler",
+        "data",
+        "binding",
+        "density",
+        "engine",
+        "kernels",
+        "sampling",
+        "results",
+        "posterior",
+        "model",
+        "testing",
+        "explain",
+        "cli",
+        "__main__",
+    ]
     for path in (ROOT / "bnpl").rglob("*.py"):
         own = path.relative_to(ROOT / "bnpl").parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text())):

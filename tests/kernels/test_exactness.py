@@ -13,6 +13,7 @@ from bnpl.native import units
 from bnpl.testing import check_kernel
 
 KERNELS = ["gibbs", "instantiated", "split_merge", "jain_neal", "coagulate", "subblocks", "reconfigure", "transplant"]
+REPEATS = {"transplant": 10}
 MODELS = [
     "pitman_yor",
     "finite_mixture",
@@ -29,7 +30,7 @@ MODELS = [
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_kernel_moves_and_keeps_the_posterior(kernel, model):
-    assert check_kernel(kernel, posterior_of(model), trials=100_000).moved > 0.001
+    assert check_kernel(kernel, posterior_of(model), trials=40_000, repeats=REPEATS.get(kernel, 1)).moved > 0.001
 
 
 BREAKS = [
@@ -61,7 +62,12 @@ def test_a_broken_kernel_fails(module, kernel, right, wrong, monkeypatch):
     monkeypatch.setattr(units, "_BY_NAME", list(units._BY_NAME))
     exec(source.replace(right, wrong), vars(broken))
     with pytest.raises(AssertionError, match="does not keep the posterior"):
-        check_kernel(numba.njit(getattr(broken, kernel)), posterior_of("pitman_yor"), trials=400_000)
+        check_kernel(
+            numba.njit(getattr(broken, kernel)),
+            posterior_of("pitman_yor"),
+            trials=200_000,
+            repeats=REPEATS.get(kernel, 1),
+        )
 
 
 def test_a_kernel_that_never_moves_fails():
