@@ -72,8 +72,8 @@ def run(
     from bnpl.results.runfile import check_writable
 
     check_writable(out)
-    if out.suffix.lower() in (".npz", ".bnp", ".py"):
-        raise BnplError(f"--out {out} would be a run file under the name of an input; end it in .nc")
+    if out.exists() and out.suffix.lower() != ".nc":
+        raise BnplError(f"--out would replace {out}, which may not be a run file; choose a new name, or end it in .nc")
     _load_plugins(plugins)
     posterior = _bind(bnpl.load(model), data, _settings(settings))
     result = posterior.sample(
@@ -86,8 +86,10 @@ def run(
         workers=workers,
         infer=_mixes(infer),
     )
-    result.save(out)
-    _show([result.summary()], as_json)
+    try:
+        result.save(out)
+    finally:
+        _show([result.summary()], as_json)
     print(f"Saved the run to {out}", file=sys.stderr)
 
 

@@ -364,3 +364,41 @@ s[i, t] ~ Categorical(P[z[i], s[i, t - 1]]) for i in N, t in 1..T""",
         ),
     ),
 }
+
+WEIGHTS = np.where(COUNTS, X[:, None] + X, 0) + 0 * A
+
+CASES |= {
+    "hurdle_of_weights": Case(
+        """data A[N, N]
+z ~ CRP(N, 1)
+p[k, l] ~ Beta(1, 2) for k <= l in z
+m[k, l] ~ Normal(0, 2) for k <= l in z
+A[i, j] ~ Hurdle(p[z[i], z[j]], Normal(m[z[i], z[j]], 0.5)) for i < j in N""",
+        {"A": WEIGHTS},
+        lambda z: (
+            crp(z, 1)
+            + by_cell(
+                ((frozenset((z[i], z[j])), abs(np.sign(WEIGHTS[i, j]))) for i, j in PAIRS),
+                lambda _, x: oracle.bernoulli(x, 1, 2),
+            )
+            + by_cell(
+                ((frozenset((z[i], z[j])), (WEIGHTS[i, j], 0.25)) for i, j in PAIRS if WEIGHTS[i, j]),
+                lambda _, x: oracle.normal(x, 0, 4),
+            )
+        ),
+    ),
+    "hurdle_of_counts": Case(
+        """data A[N, N]
+z ~ CRP(N, 1)
+r[k] ~ Gamma(2, 1) for k in z
+A[i, j] ~ Hurdle(0.8 if z[i] == z[j] else 0.3, Poisson(r[z[i]])) for i != j in N""",
+        {"A": COUNTS},
+        lambda z: (
+            crp(z, 1)
+            + sum(stats.bernoulli.logpmf(COUNTS[i, j] > 0, 0.8 if z[i] == z[j] else 0.3) for i, j in ARCS)
+            + by_cell(
+                ((z[i], (COUNTS[i, j] - 1, 1)) for i, j in ARCS if COUNTS[i, j]), lambda _, x: oracle.poisson(x, 2, 1)
+            )
+        ),
+    ),
+}

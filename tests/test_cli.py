@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -124,3 +125,18 @@ def test_ctrl_c_exits_with_130(karate, tmp_path):
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
+
+
+def test_only_a_first_compilation_says_so(tmp_path):
+    script = """
+import bnpl.engine.membership
+from bnpl.sampling.progress import Display
+Display(1, True).compile([])
+"""
+    environment = os.environ | {"BNPL_CACHE": str(tmp_path)}
+    first, second = (
+        subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
+        for _ in range(2)
+    )
+    assert "Compiling the sampler: 1 of 1 parts" in first.stderr
+    assert second.stderr == ""

@@ -200,7 +200,7 @@ def _bind_partition(plan: Partition, grid: Grid, scalars: Collection[str]) -> Bo
     if not plan.finite:
         return BoundPartition(plan, items, 0, known)
     written = arguments(plan.law)
-    weights, *count = (evaluate(written[key], grid) for key in sorted(written, reverse=True))
+    weights, *count = (evaluate(written[key], grid) for key in ("p", "concentration", "K") if key in written)
     constant = mentions(plan.law).isdisjoint(scalars)
     if constant and not (weights > 0).all():
         raise ModelError(plan.law.span, f"a label of '{plan.name}' has probability zero", "leave that label out")

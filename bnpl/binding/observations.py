@@ -10,10 +10,10 @@ from bnpl.binding.coverage import coordinates, is_regular, within_ranges
 from bnpl.binding.evaluate import Grid, evaluate, positions
 from bnpl.binding.layout import Layout
 from bnpl.binding.validate import check_values, checked_arguments
-from bnpl.compiler.plan import Branch, Label, Use, target_names
+from bnpl.compiler.plan import Branch, Label, Reading, Use, target_names
 from bnpl.data.arrays import Coordinates, densify, nonzero
 from bnpl.distributions import DISTRIBUTIONS
-from bnpl.syntax.tree import Name, Range
+from bnpl.syntax.tree import Draw, Name, Range
 from bnpl.syntax.walk import index_names, mentions
 
 
@@ -48,22 +48,41 @@ class Listing:
 def read_branch(branch: Branch, grid: Grid) -> tuple[Grid, Coordinates, np.ndarray]:
     """Every point of the branch, with the position and value of its observation."""
     statement = branch.statement
-    points = grid.over(statement.ranges)
+    only_nonzero = branch.reading == Reading.NONZERO_VALUE
+    points = _nonzero_points(statement, grid) if only_nonzero and is_regular(statement) else grid.over(statement.ranges)
     for condition, holds in branch.filters:
         points = points.select((evaluate(condition, points) != 0) == holds)
-    at, array = coordinates(statement, points), grid.values[statement.target.name]
+    if only_nonzero:
+        points = points.select(_entries(statement, points)[1] != 0)
+    return points, *_observe(branch, points)
+
+
+def _nonzero_points(statement: Draw, grid: Grid) -> Grid:
+    at = nonzero(grid.values[statement.target.name])[0]
+    return Grid(grid.values, dict(zip(target_names(statement), at)), len(at[0])).select(
+        within_ranges(statement, grid, at)
+    )
+
+
+def _entries(statement: Draw, points: Grid) -> tuple[Coordinates, np.ndarray]:
+    at, array = coordinates(statement, points), points.values[statement.target.name]
     if len(at) < array.ndim:
         array = densify(statement.target.name, array)
-    values = array[at] if at else points.spread(array[None])
-    check_support(branch, at, values)
-    return points, at, values
+    return at, array[at] if at else points.spread(array[None])
 
 
-def check_support(branch: Branch, at: Coordinates, values: np.ndarray) -> None:
-    support = DISTRIBUTIONS[branch.law.name].support
+def _observe(branch: Branch, points: Grid) -> tuple[Coordinates, np.ndarray]:
+    """Positions and values, as the branch's own distribution sees them."""
+    at, recorded = _entries(branch.statement, points)
+    support, values = DISTRIBUTIONS[branch.law.name].support, recorded
+    phrase = f"{support.phrase} under {branch.law.name}"
+    if branch.reading == Reading.WHETHER_NONZERO:
+        values = np.abs(np.sign(recorded))
+    elif branch.reading == Reading.NONZERO_VALUE and support.whole:
+        values, phrase = recorded - 1, f"zero, or one more than {phrase}"
     with np.errstate(invalid="ignore"):
-        valid = support.contains(values) | np.isnan(values)
-    check_values(branch.statement, at, values, valid, f"{support.phrase} under {branch.law.name}")
+        check_values(branch.statement, at, recorded, support.contains(values) | np.isnan(values), phrase)
+    return at, values
 
 
 def list_observations(use: Use, layout: Layout, grid: Grid, item_counts: Mapping[str, int]) -> Listing:
@@ -84,11 +103,9 @@ def list_observations(use: Use, layout: Layout, grid: Grid, item_counts: Mapping
         return Listing(use, cell_map, listed.select(~gaps.all(axis=tuple(range(1, gaps.ndim)))))
 
     statement = use.branch.statement
-    at, values = nonzero(grid.values[statement.target.name])
-    inside = within_ranges(statement, grid, at)
-    at, values = tuple(axis[inside] for axis in at), values[inside]
-    check_support(use.branch, at, values)
-    listed = observe(Grid(grid.values, dict(zip(target_names(statement), at)), len(values)), at, values)
+    points = _nonzero_points(statement, grid)
+    at, values = _observe(use.branch, points)
+    listed = observe(points, at, values)
     corrections = [Observations(at, np.zeros(len(values)), listed.items, listed.keys, listed.known, -1.0)]
 
     # The zeros run over the full product of the ranges. Half of it makes the unordered pairs, and the
@@ -118,6 +135,8 @@ def _zeros_are_alike(
     statement = use.branch.statement
     pairs = [each for each in statement.ranges if each.relation]
     if not use.likelihood.sparse or use.branch.filters or not is_regular(statement) or len(pairs) > 1:
+        return False
+    if use.branch.reading == Reading.NONZERO_VALUE:
         return False
     if any(each.low for each in statement.ranges) or any(cell_map.slots.count(name) > 2 for name in cell_map.slots):
         return False

@@ -54,6 +54,10 @@ def _distribution(call: Call, scope: Scope, name: str) -> Law:
                 raise ModelError(
                     value.span, f"{key} of {call.name} cannot be a {inner.makes}", "use a plain distribution"
                 )
+            if distribution.makes == "number" and (len(inner.draws) > 1 or inner.draws[0].shape):
+                raise ModelError(
+                    value.span, f"{key} of {call.name} must draw a single number", "use a scalar distribution"
+                )
         elif parameter.takes == "kernel":
             _check_covariance(value, scope)
         elif parameter.takes == "number" or not _is_partition(value, scope):

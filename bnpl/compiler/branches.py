@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from bnpl.compiler.plan import Branch, Condition, Label, law_of
+from bnpl.compiler.plan import Branch, Condition, Label, Reading, law_of, refusal
+from bnpl.distributions import arguments
 from bnpl.errors import ModelError
 from bnpl.syntax.tree import Binary, Call, Conditional, Draw, Expr, Node, Number
-from bnpl.syntax.walk import descendants, index_names, mentions, reference, with_children
+from bnpl.syntax.walk import call, descendants, index_names, mentions, reference, with_children
 
 MAX_BRANCHES = 32
 
@@ -14,11 +15,26 @@ MAX_BRANCHES = 32
 def split_branches(observed: tuple[Draw, ...], partitions: Collection[str], random: set[str]) -> list[Branch]:
     branches: list[Branch] = []
     for statement in observed:
-        for count, branch in enumerate(_cases(Branch(statement, law_of(statement)), partitions, random)):
+        cases = (case for part in _parts(statement) for case in _cases(part, partitions, random))
+        for count, branch in enumerate(cases):
             if count == MAX_BRANCHES:
                 raise ModelError(statement.span, f"the conditions give more than {MAX_BRANCHES} cases", "use fewer")
             branches.append(branch)
     return branches
+
+
+def _parts(statement: Draw) -> list[Branch]:
+    """A hurdle is two likelihoods: whether an entry is zero, and its value if it is not."""
+    law = law_of(statement)
+    if law.name != "Hurdle":
+        return [Branch(statement, law)]
+    given = arguments(law)
+    if not isinstance(given["D"], Call):
+        raise refusal(given["D"].span, "a hurdle over a measure", "draw its parameters from the measure instead")
+    return [
+        Branch(statement, call(law, "Bernoulli", given["p"]), reading=Reading.WHETHER_NONZERO),
+        Branch(statement, given["D"], reading=Reading.NONZERO_VALUE),
+    ]
 
 
 def as_label(expr: Expr, partitions: Collection[str], random: set[str]) -> Label | None:

@@ -1,10 +1,10 @@
 """Replace each defined name by its expression, so that no definition hides conjugacy."""
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 
-from bnpl.compiler.plan import refusal
+from bnpl.compiler.plan import refusal, target_names
 from bnpl.errors import ModelError
 from bnpl.syntax.parser import MAX_DEPTH, too_deep
 from bnpl.syntax.tree import (
@@ -24,7 +24,7 @@ from bnpl.syntax.tree import (
     Reduction,
     Statement,
 )
-from bnpl.syntax.walk import children, index_names, reference, rewrite, substitute
+from bnpl.syntax.walk import children, index_names, indexed, reference, rewrite, substitute, with_children
 
 MAX_NODES = 5_000
 
@@ -51,60 +51,87 @@ def fix_scalars(program: Program, fixed: Collection[str]) -> Program:
 
 
 def inline_definitions(program: Program) -> Program:
-    definitions: dict[str, Definition] = {}
-    serial = itertools.count()
-    ordered: list[tuple[Name, ...]] = []
+    inliner = _Inliner()
+    return tuple(each for each in map(inliner.statement, program) if not isinstance(each, Definition))
 
-    def expand(node: Node) -> Expr | None:
+
+class _Inliner:
+    def __init__(self) -> None:
+        self.definitions: dict[str, Definition] = {}
+        self.symmetric: dict[str, list[list[int]]] = {}  # pairs of axes, for each drawn array
+        self.ascending: list[tuple[Name, ...]] = []  # the present statement's unordered pairs
+        self.serial = itertools.count()
+
+    def statement(self, statement: Statement) -> Statement:
+        pairs = [each for each in getattr(statement, "ranges", ()) if each.unordered]
+        self.ascending = [each.names for each in pairs]
+        statement = rewrite(statement, self.expand)
+        _limit_size(statement)
+        if isinstance(statement, Definition):
+            self.definitions[statement.target.name] = statement
+        elif isinstance(statement, Draw):
+            names = target_names(statement)
+            axes = [[names.index(name) for name in index_names([each]) if name in names] for each in pairs]
+            self.symmetric |= {target.name: axes for target in statement.targets}
+        return statement
+
+    def fresh(self, like: Node, names: list[str]) -> dict[str, Expr]:
+        """Names that no user can write, so that no later substitution is captured by a bound index."""
+        return {name: Name(like.span, f"{name}'{next(self.serial)}") for name in names}
+
+    def expand(self, node: Node) -> Expr | None:
+        if isinstance(node, Reduction):
+            renamed = substitute(node, self.fresh(node, index_names(node.ranges)))
+            return with_children(renamed, lambda part: rewrite(part, self.expand))
         name, indices = reference(node) or ("", ())
-        if name not in definitions:
+        if name not in self.definitions:
             return None
-        return _instance(definitions[name], node, tuple(rewrite(index, expand) for index in indices), ordered, serial)
+        return self.instance(self.definitions[name], node, tuple(rewrite(index, self.expand) for index in indices))
 
-    result: list[Statement] = []
-    for statement in program:
-        ordered[:] = [each.names for each in getattr(statement, "ranges", ()) if each.unordered]
-        expanded = rewrite(statement, expand)
-        _limit_size(expanded)
-        if isinstance(expanded, Definition):
-            definitions[expanded.target.name] = expanded
-        else:
-            result.append(expanded)
-    return tuple(result)
+    def instance(self, definition: Definition, use: Node, indices: tuple[Expr, ...]) -> Expr:
+        """The definition's value at `indices`. Axes that get no index stay, as an array."""
+        names = [index.name for index in definition.target.indices if isinstance(index, Name)]
+        fresh = self.fresh(use, names)
+        values = fresh | dict(zip(names, indices))
+        for each in definition.ranges:
+            if each.low is not None:
+                raise refusal(definition.span, "a definition that covers part of an array", "define it for all indices")
+            if each.unordered and not self.same_when_swapped(definition.value, *each.names):
+                low, high = index_names([each])
+                values[low], values[high] = self.in_order(use, values[low], values[high])
+        value = substitute(rewrite(definition.value, self.expand), values)
+        axes = {
+            name.name: replace(each, names=(name,), relation=None) for each in definition.ranges for name in each.names
+        }
+        if open_axes := tuple(substitute(axes[name], fresh) for name in names[len(indices) :]):
+            value = Reduction(use.span, "array", value, open_axes)
+        if len(indices) > len(names):
+            value = Index(use.span, value, indices[len(names) :])
+        _limit_size(value)
+        return value
 
+    def in_order(self, use: Node, first: Expr, second: Expr) -> tuple[Expr, Expr]:
+        """In a symmetric array, an entry below the diagonal is the one above it."""
+        if (first, second) in self.ascending:
+            return first, second
+        below = Binary(use.span, ">", first, second)
+        return Conditional(use.span, second, below, first), Conditional(use.span, first, below, second)
 
-def _instance(
-    definition: Definition, use: Node, indices: tuple[Expr, ...], ordered: list[tuple[Name, ...]], serial: Iterator[int]
-) -> Expr:
-    """The definition's value at `indices`. Axes that get no index stay, as an array."""
-    names = [index.name for index in definition.target.indices if isinstance(index, Name)]
-    own = {name.name: replace(each, names=(name,), relation=None) for each in definition.ranges for name in each.names}
-    # Whatever is bound inside gets a name that no user can write, so that no index is captured.
-    fresh = {name: Name(use.span, f"{name}'{next(serial)}") for name in _bound_names(definition.value) | set(names)}
-    values: dict[str, Expr] = {**fresh, **dict(zip(names, indices))}
-    for each in definition.ranges:
-        if each.low is not None:
-            raise refusal(definition.span, "a definition that covers part of an array", "define it for all indices")
-        low, high = (name.name for name in each.names) if each.unordered else ("", "")
-        if each.unordered and (values[low], values[high]) not in ordered:
-            # The array is symmetric, so an entry below the diagonal is the one above it.
-            below = Binary(use.span, ">", values[low], values[high])
-            values[low], values[high] = (
-                Conditional(use.span, values[high], below, values[low]),
-                Conditional(use.span, values[low], below, values[high]),
-            )
-    value = substitute(definition.value, values)
-    if open_axes := tuple(substitute(own[name], fresh) for name in names[len(indices) :]):
-        value = Reduction(use.span, "array", value, open_axes)
-    if len(indices) > len(names):
-        value = Index(use.span, value, indices[len(names) :])
-    _limit_size(value)
-    return value
+    def same_when_swapped(self, value: Expr, first: Name, second: Name) -> bool:
+        return self.sorted(value) == self.sorted(substitute(value, {first.name: second, second.name: first}))
 
-
-def _bound_names(node: Node) -> set[str]:
-    own = index_names(node.ranges) if isinstance(node, Reduction) else []
-    return set(own).union(*(_bound_names(child) for child in children(node)))
+    def sorted(self, node: Node) -> Node:
+        """A form in which the order of commuting operands and of symmetric indices makes no difference."""
+        node = with_children(node, self.sorted)
+        if isinstance(node, Binary) and node.operator in ("+", "*", "==", "!="):
+            left, right = sorted((node.left, node.right), key=repr)
+            return replace(node, left=left, right=right)
+        name, given = reference(node) or ("", ())
+        indices = list(given)
+        for pair in self.symmetric.get(name, ()):
+            if len(pair) == 2 and max(pair) < len(indices):
+                indices[pair[0]], indices[pair[1]] = sorted((indices[pair[0]], indices[pair[1]]), key=repr)
+        return indexed(node, name, tuple(indices)) if name else node
 
 
 def _limit_size(node: Node) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from bnpl.distributions import arguments
 from bnpl.errors import ModelError, Span
@@ -25,6 +26,14 @@ class Condition:
     equal: bool
 
 
+class Reading(Enum):
+    """What a branch observes of each entry. A hurdle makes one branch of each of the last two kinds."""
+
+    VALUE = auto()
+    WHETHER_NONZERO = auto()
+    NONZERO_VALUE = auto()
+
+
 @dataclass(frozen=True)
 class Branch:
     """The part of an observed statement in which some conditions on labels and on data hold."""
@@ -33,6 +42,7 @@ class Branch:
     law: Call
     conditions: tuple[Condition, ...] = ()
     filters: tuple[tuple[Expr, bool], ...] = ()
+    reading: Reading = Reading.VALUE
 
 
 @dataclass(frozen=True)

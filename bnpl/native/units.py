@@ -40,6 +40,7 @@ class Unit:
         self.function, self.source = function, source or function
         self.signature = signature or signature_of(function)
         self.symbol = f"{function.__module__}.{function.__qualname__}"
+        self.was_compiled = False  # as opposed to loaded from the cache
         self._address = 0
 
     @property
@@ -66,6 +67,7 @@ class Unit:
         dispatcher._cache = disk_cache(self.function, self.source)
         dispatcher.compile(self.signature)
         dispatcher.disable_compile()
+        self.was_compiled = not dispatcher.stats.cache_hits
         (result,) = dispatcher.overloads.values()
         address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
         llvmlite.binding.add_symbol(self.symbol, address)
@@ -83,11 +85,12 @@ def specialised(closure: Function, formula: Callable[..., Any]) -> Function:
 
 
 def load(units: Iterable[Unit], report: Callable[[int, int], None]) -> None:
-    """Make the units ready, reporting how many of how many are done."""
+    """Make the units ready. Once one had to be compiled, report how many of how many are done."""
     waiting = [each for each in dict.fromkeys([*_BY_NAME, *units]) if not each._address]
     for done, each in enumerate(waiting):
-        report(done, len(waiting))
         _ = each.address
+        if any(earlier.was_compiled for earlier in waiting):
+            report(done + 1, len(waiting))
 
 
 def helper(function: Function, always_inline: bool = False) -> Function:

@@ -1,6 +1,5 @@
 """Progress bars, on standard error."""
 
-import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,8 +7,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from bnpl.native.units import Unit, load
-
-_PATIENCE = 1.5
 
 
 class Display:
@@ -34,17 +31,16 @@ class Display:
             self.bars.stop()
 
     def compile(self, units: Iterable[Unit]) -> None:
-        task, started = self.bars.add_task("compiling", visible=False), time.perf_counter()
-        quarters: list[int] = []
+        task = self.bars.add_task("compiling", visible=False)
+        quarters: set[int] = set()
 
         def report(done: int, total: int) -> None:
-            if not self.shown or time.perf_counter() - started < _PATIENCE:
-                return
             self.bars.update(task, completed=done, total=total, visible=True)
-            if 4 * done // total not in quarters and (self.bars.disable or not quarters):
+            # Where there are no bars, a line for each quarter takes their place.
+            if self.shown and 4 * done // total not in quarters and (self.bars.disable or not quarters):
                 purpose = "" if quarters else " (once; later runs load it from the cache)"
                 self.bars.console.print(f"Compiling the sampler: {done} of {total} parts{purpose}", highlight=False)
-                quarters.append(4 * done // total)
+                quarters.add(4 * done // total)
 
         load(units, report)
         self.bars.remove_task(task)

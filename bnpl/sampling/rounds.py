@@ -37,6 +37,7 @@ class Task:
 @dataclass(frozen=True)
 class WarmupRound:
     main: Round
+    pooled: np.ndarray
     scouted: list[np.ndarray]
     seconds: float  # of the main chain alone
 
@@ -46,16 +47,17 @@ def draw_round(workspace: Workspace, task: Task, draws: int, thin: int) -> Round
 
 
 def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int) -> WarmupRound:
-    """Send out scouts and graft from each, then advance the chain. Its few recorded states go to the pool."""
+    """Send out scouts and graft from each, then advance the chain."""
     main_seed, *scout_seeds = task.seed.spawn(1 + scouts)
     state, scouted = task.state, []
     for seed in scout_seeds:
         state, found = _scout(workspace, replace(task, state=state, seed=seed))
         scouted.append(found)
     started = time.perf_counter()
-    thin = max(min(iterations, 5), iterations // _STATES_POOLED)
+    spacing = max(min(iterations, 5), iterations // _STATES_POOLED)
+    thin = next(step for step in range(spacing, 0, -1) if iterations % step == 0)
     main = workspace.run(state, task.steps(workspace), main_seed, iterations // thin, thin, True, task.histories)
-    return WarmupRound(main, scouted, time.perf_counter() - started)
+    return WarmupRound(main, main.labels[:: spacing // thin].copy(), scouted, time.perf_counter() - started)
 
 
 def _scout(workspace: Workspace, task: Task) -> tuple[State, np.ndarray]:

@@ -130,7 +130,7 @@ class Sampler:
             for group in self.groups:
                 own = [results[chain] for chain in group.chains]
                 group.pool = group.pool.with_states(
-                    [each.main.labels for each in own], [rows for each in own for rows in each.scouted]
+                    [each.pooled for each in own], [rows for each in own for rows in each.scouted]
                 )
                 group.tuning = group.tuning.after(self.moves, np.sum([each.main.counts for each in own], axis=0))
             pace = 0.5 * pace + sum(each.seconds for each in results) / self.options.workers / length / (

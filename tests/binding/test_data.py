@@ -138,3 +138,9 @@ EXPOSED = "data x[N]\ndata e[N]\nr ~ Gamma(1, 1)\nx[i] ~ Poisson(r * e[i]) for i
 def test_a_fault_is_named(model, data, params, fault):
     with pytest.raises(bnpl.BnplError, match=f"(?s){fault}"):
         (bnpl.compile(model) if "~" in model else bnpl.load(model)).bind(data, params)
+
+
+def test_a_hurdle_lists_only_the_entries_that_are_not_zero():
+    posterior = bnpl.load("irm_hurdle").bind({"edges": [[0, 99_999], [5, 7]], "weights": [0.5, -2]})
+    _, values = sorted(posterior.bound.tables, key=lambda table: table.family.name)
+    assert {tuple(pair) for pair in values.terms[0].items} == {(0, 99_999), (5, 7)}

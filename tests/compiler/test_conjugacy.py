@@ -94,3 +94,33 @@ def test_a_definition_does_not_capture_an_index():
     """)
     posterior = model.bind({"w": [[1, 2], [3, 4]], "x": [-2, 2]})
     assert float(posterior.log_density({})) == pytest.approx(-np.log(2 * np.pi))
+
+
+def test_a_symmetric_definition_does_not_hide_conjugacy():
+    model = bnpl.compile("""
+        data A[N, N]
+        z ~ CRP(N, 1)
+        r[k, l] ~ Gamma(1, 1) for k <= l in z
+        doubled[a, b] = 2 * r[a, b] for a <= b in z
+        A[i, j] ~ Poisson(doubled[z[i], z[j]]) for i < j in N
+    """)
+    assert list(model.plan({}).collapsed) == ["r"]
+
+
+def test_a_definition_over_pairs_mirrors_its_upper_triangle():
+    model = bnpl.compile("data A[N, N]\nm[i, j] = j - i for i < j in N\nA[i, j] ~ Normal(m[i, j], 1) for i != j in N")
+    assert float(model.bind({"A": [[0, 1], [1, 0]]}).log_density({})) == pytest.approx(-np.log(2 * np.pi))
+
+
+def test_pairing_two_statements_captures_no_index():
+    """The mean's statement calls the column `i`, which the variance's statement sums over."""
+    x = np.array([[1.0, 2], [3, 5]])
+    model = bnpl.compile("""
+        data x[N, D]
+        data w[N, D]
+        v[d] ~ InvGamma(2, sum(w[i, d] for i in N)) for d in D
+        m[i] ~ Normal(0, var = v[i]) for i in D
+        x[i, d] ~ Normal(m[d], var = v[d]) for i in N, d in D
+    """)
+    expected = sum(oracle.normal_inverse_gamma([(each, 1) for each in column], 0, 1, 2, column.sum()) for column in x.T)
+    assert float(model.bind({"x": x, "w": x}).log_density({})) == pytest.approx(expected)

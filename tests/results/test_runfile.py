@@ -93,3 +93,9 @@ def test_variation_of_information():
         np.array([[1, 1, 0, 0], [0, 1, 0, 1], [0, 1, 2, 3]]),
     )
     np.testing.assert_allclose(variation_of_information(first, second), [0, 2 * np.log(2), np.log(4)], atol=1e-12)
+
+
+def test_a_run_with_nothing_but_a_partition_opens(tmp_path):
+    run = bnpl.compile("z ~ CRP(4, 1)").bind().sample(chains=1, warmup=0, draws=3, seed=1, progress=False)
+    run.save(tmp_path / "run.nc")
+    np.testing.assert_equal(vars(bnpl.open_run(tmp_path / "run.nc").record), vars(run.record))
