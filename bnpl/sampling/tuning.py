@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnpl.engine.loop import ACCEPTED, CALLS, WORK
+from bnpl.engine.loop import ACCEPTED, CALLS, TRIED, WORK
 from bnpl.sampling.mixes import Move
 
 # An iteration costs as much as this many instantiated sweeps, but no less than the least work.
@@ -13,6 +13,8 @@ _LEAST_WORK = 8_000
 _MOST_TIMES = 200
 _MOST_GROWTH = 3
 _MEMORY = 0.8
+_DIFFUSE = 0.1
+_USELESS = 0.005
 _SWEEPS = ("instantiated", "gibbs")
 
 
@@ -44,6 +46,13 @@ def _times(moves: list[Move], counts: np.ndarray) -> np.ndarray:
     gain = np.sqrt((counts[:, ACCEPTED] + 0.5) / (counts[:, WORK] + 1))[grouped]
     tilted = shares[grouped] * np.clip(gain / np.exp(np.log(gain).mean()), 0.7, 1.4)
     shares[grouped] = tilted * shares[grouped].sum() / tilted.sum()
+
+    # Where a sweep moves many items, no past partition resembles the present one, and sweeps do the mixing.
+    acceptance = dict(zip(names, (counts[:, ACCEPTED] + 0.05) / (counts[:, TRIED] + 1)))
+    if acceptance["gibbs"] > _DIFFUSE and acceptance["transplant"] < _USELESS:
+        freed = 0.9 * shares[names.index("transplant")]
+        shares[names.index("transplant")] -= freed
+        shares[~grouped] *= 1 + freed / shares[~grouped].sum()
 
     sweep = min(cost[names.index("instantiated")], cost[names.index("gibbs")])
     budget = max(_SWEEPS_PER_ITERATION * max(sweep, cost[names.index("gibbs")] / 30), _LEAST_WORK)

@@ -10,6 +10,7 @@ import bnpl
 from bnpl.engine import workspace
 from bnpl.sampling.history import Pool
 from bnpl.sampling.mixes import choose_moves, describe
+from bnpl.sampling.tuning import Tuning
 
 SHORT = {"warmup": 120, "draws": 50, "seed": 5, "progress": False}
 
@@ -108,3 +109,15 @@ def test_groups_that_agree_only_within_themselves_are_caught(irm):
     z[2:] = z[2:, :, ::-1]
     (problem,) = bnpl.Run(replace(run.record, draws={**run.record.draws, "z": z})).summary().problems
     assert "independent groups" in problem
+
+
+@pytest.mark.parametrize(
+    ("gibbs_moved", "transplants_accepted", "withdrawn"), [(300, 0, True), (300, 50, False), (20, 0, False)]
+)
+def test_work_leaves_transplants_only_where_sweeps_do_the_mixing(gibbs_moved, transplants_accepted, withdrawn):
+    moves = choose_moves(bnpl.compile("z ~ CRP(5, 1)").plan({}), None)
+    accepted = {"gibbs": gibbs_moved, "transplant": transplants_accepted}
+    counts = np.array([[10, 1000, accepted.get(move.kernel.name, 20), 10**6] for move in moves])
+    tuning = Tuning.initial(moves).after(moves, counts).after(moves, counts)
+    times = {move.kernel.name: times for move, times in zip(moves, tuning.times)}
+    assert (times["transplant"] < times["instantiated"]) == withdrawn
