@@ -16,6 +16,7 @@ from bnpl.sampling.starts import random_start
 SCOUT_ITERATIONS = 50
 _STATES_POOLED = 20
 _GRAFTS = 40
+_MANY_BLOCKS = 35
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,12 @@ def draw_round(workspace: Workspace, task: Task, draws: int, thin: int) -> Round
 
 def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int) -> WarmupRound:
     """Send out scouts and graft from each, then advance the chain."""
-    main_seed, *scout_seeds = task.seed.spawn(1 + scouts)
+    # Many blocks make many regions, each of which a scout must happen to cut well.
+    effort = 3 if task.state.labels.max(initial=0) >= _MANY_BLOCKS else 1
+    main_seed, *scout_seeds = task.seed.spawn(1 + scouts * effort)
     state, scouted = task.state, []
     for seed in scout_seeds:
-        state, found = _scout(workspace, replace(task, state=state, seed=seed))
+        state, found = _scout(workspace, replace(task, state=state, seed=seed), _GRAFTS * effort)
         scouted.append(found)
     started = time.perf_counter()
     spacing = max(min(iterations, 5), iterations // _STATES_POOLED)
@@ -60,7 +63,7 @@ def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int)
     return WarmupRound(main, main.labels[:: spacing // thin].copy(), scouted, time.perf_counter() - started)
 
 
-def _scout(workspace: Workspace, task: Task) -> tuple[State, np.ndarray]:
+def _scout(workspace: Workspace, task: Task, tries: int) -> tuple[State, np.ndarray]:
     """A short chain from a new start finds other modes; the chain then takes its better regions."""
     blueprint = workspace.blueprint
     start_seed, run_seed, graft_seed = task.seed.spawn(3)
@@ -70,7 +73,7 @@ def _scout(workspace: Workspace, task: Task) -> tuple[State, np.ndarray]:
     found = workspace.run(start, steps, run_seed, 5, SCOUT_ITERATIONS // 5, False, task.histories).labels[-3:]
     latents = {move.latent for move in task.moves if move.kernel.name == "transplant"}
     grafts = [
-        Step("graft", GRAFT.address, number, _GRAFTS)
+        Step("graft", GRAFT.address, number, tries)
         for number, name in enumerate(blueprint.model.partitions)
         if name in latents
     ]
