@@ -100,7 +100,9 @@ def transplant(partition: Partition, rng: np.random.Generator) -> None:
     count = len(partition.history.labels)
     if count < 2:
         return
-    area, rivals = draw_area(partition, rng), integers(int(_between((2.0, float(min(count, _MOST_RIVALS))), rng)))
+    # Few items have few partitions worth telling apart.
+    most = min(count, _MOST_RIVALS, max(4, partition.items**2 // 4))
+    area, rivals = draw_area(partition, rng), integers(int(_between((2.0, float(most)), rng)))
     offset = random_below(count, rng)
     for place in range(len(rivals)):
         rivals[place] = (offset + place * count // len(rivals)) % count
