@@ -17,7 +17,7 @@ CHAINS = 8
 
 
 def verdict(found: Findings) -> str:
-    density, ratio = found.quantities[0], max(each.distance_ratio or 1 for each in found.structures)
+    density, ratio = found.quantities[0], max(each.distance_ratio or 1 for each in found.structures + found.trees)
     converged = density.rhat <= 1.05 and density.ess >= 200 and ratio <= 1.1
     return (
         f"{density.mean:,.0f} | {density.rhat:.2f} | {density.ess:,.0f} | {ratio:.2f} | {'yes' if converged else 'no'}"

@@ -112,10 +112,16 @@ def check(
 def summary(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run files.")],
     var: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Show this latent only.")] = None,
+    newick: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each consensus tree on a line.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Summarise saved runs."""
-    _show([bnpl.open_run(path).summary(var or ()) for path in runs], as_json)
+    found = [bnpl.open_run(path).summary(var or ()) for path in runs]
+    if newick:
+        if not any(each.trees for each in found):
+            raise BnplError("--newick needs a run with a tree")
+        newick.write_text("".join(f"{tree.newick}\n" for each in found for tree in each.trees), encoding="utf-8")
+    _show(found, as_json)
 
 
 @app.command()

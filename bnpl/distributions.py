@@ -229,10 +229,18 @@ _ALL = (
         # The prior is a series whose length must be fixed for JAX.
         conditions=(("rate", "at most 300", lambda rate, **_: rate <= 300),),
     ),
+    Distribution("ChangePoints", (_ITEMS, Parameter("T", SIZE), Parameter("change", OPEN_UNIT)), makes="partition"),
     Distribution("BlockWeights", (Parameter("z", takes="partition"), _positive("gamma")), POSITIVE, makes="weights"),
     Distribution("DP", (_positive("alpha"), _BASE), makes="measure"),
     Distribution("PitmanYor", (_ALPHA, _DISCOUNT, _BASE), makes="measure", conditions=_CONCENTRATION),
-    Distribution("Fragmentation", (Parameter("N", SIZE, takes="items"), _ALPHA, _DISCOUNT), makes="tree"),
+    Distribution(
+        "Fragmentation",
+        (Parameter("N", SIZE, takes="items"), _ALPHA, _DISCOUNT),
+        makes="tree",
+        conditions=(
+            ("alpha", "at least minus twice the discount", lambda alpha, discount, **_: alpha >= -2 * discount),
+        ),
+    ),
     Distribution("IBP", (_ITEMS, _positive("alpha")), BINARY, makes="features"),
     Distribution(
         "GP",

@@ -12,11 +12,17 @@ from bnpl.sampling.mixes import Move, describe
 def explain(plan: Plan, moves: list[Move], bound: BoundModel | None) -> str:
     collapsed = [f"{name}: {how}" for name, how in plan.collapsed.items()]
     sampled = [f"{each.name}: {each.prior.name} partition, by {describe(moves, each.name)}" for each in plan.partitions]
+    sampled += [
+        f"{each.name}: Fragmentation tree over {f'the blocks of {each.partition}' if each.partition else 'items'}, "
+        f"by {describe(moves, each.name)}"
+        for each in plan.trees
+    ]
     sampled += [f"{name}: by slice sampling; not collapsed, because {why}" for name, why in plan.not_collapsed.items()]
     data = []
     if bound:
         sampled += [
-            f"{name}: {plural(len(places), 'missing value')}, by Gibbs sampling"
+            f"{name}: {plural(len(places), 'missing value')}, "
+            f"by {'Metropolis steps' if any(each.array == name for each in bound.counts) else 'Gibbs sampling'}"
             for name, places in bound.gap_places().items()
         ]
         for name, array in bound.inputs.arrays.items():

@@ -41,6 +41,16 @@ def where(condition: Array, then: Array, otherwise: Array) -> Array:
     return namespace(condition, then, otherwise).where(condition, then, otherwise)
 
 
+def add_at(length: int, places: Array, amounts: Array) -> Array:
+    """`length` rows of zeros, with each row of `amounts` added at its place."""
+    library = namespace(places, amounts)
+    total = library.zeros((length, *amounts.shape[1:]))
+    if library is np:
+        np.add.at(total, places, amounts)
+        return total
+    return total.at[places].add(amounts)
+
+
 def xlogy(x: Array, y: Array) -> Array:
     """`x log y`, and zero where both are."""
     return x * log(where((x == 0) & (y == 0), 1.0, y))
@@ -102,6 +112,7 @@ def log_add(first: float, second: float) -> float:
 
 
 overload(log, jit_options=_INLINE, strict=False)(lambda x: lambda x: math.log(x))
+overload(exp, jit_options=_INLINE, strict=False)(lambda x: lambda x: math.exp(x))
 overload(where, jit_options=_INLINE, strict=False)(
     lambda condition, then, otherwise: lambda condition, then, otherwise: then if condition else otherwise
 )

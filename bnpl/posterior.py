@@ -80,6 +80,8 @@ class Posterior:
         bound, inputs = self.bound, self.bound.inputs
         kinds = dict.fromkeys(bound.latents, "gaps") | dict.fromkeys(bound.scalars, "scalar")
         kinds |= {name: "labels" if each.labelled else "partition" for name, each in bound.partitions.items()}
+        kinds |= {name: "runs" for name, each in bound.partitions.items() if each.steps}
+        kinds |= dict.fromkeys(bound.trees, "tree")
         counts: dict[tuple[str, str], Any] = {}
         for move, row in zip(moves, samples.counts):
             counts[move.latent, move.kernel.name] = counts.get((move.latent, move.kernel.name), 0) + row
@@ -101,9 +103,10 @@ class Posterior:
             seconds=samples.seconds,
             collapsed=tuple(self.collapsed),
             kinds=kinds,
+            leaves={name: each.plan.partition for name, each in bound.trees.items() if each.plan.partition},
             draws=samples.latents,
             log_density=samples.log_density,
-            blocks={name: samples.blocks[..., number] for number, name in enumerate(bound.partitions)},
+            blocks={name: samples.blocks[..., number] for number, name in enumerate(bound.structures)},
             group_of_chain=group_of_chain(len(samples.states)),
             kernels=tuple(KernelCounts(*key, *map(int, row)) for key, row in counts.items()),
             sampler_state=state,

@@ -9,25 +9,27 @@ import numpy as np
 
 from bnpl.binding.bound import BoundPartition
 from bnpl.engine import loop
+from bnpl.engine.build import Blueprint
 from bnpl.engine.membership import members
 from bnpl.engine.moves import pick_up, set_aside
 from bnpl.engine.state import Chain
+from bnpl.engine.trees.parents import plant
 from bnpl.engine.workspace import State, Workspace
 from bnpl.errors import BnplError
-from bnpl.kernels.registry import as_kernel, find_kernel
+from bnpl.kernels.registry import TREE, as_kernel, find_kernel
 from bnpl.native.structs import Ints2
 from bnpl.native.units import Unit
 from bnpl.posterior import Posterior
 from bnpl.sampling.draws import named_latents
 from bnpl.sampling.history import histories
 
-MAX_STATES = 3000
+MAX_STATES = 5000
 _PAST_STATES = 12
 
 
 @dataclass(frozen=True)
 class Enumeration:
-    """Every state that has positive probability. A row of `labels` holds all partitions, end to end."""
+    """Every state that has positive probability. A row of `labels` holds all structures, end to end."""
 
     labels: np.ndarray
     states: dict[str, np.ndarray]
@@ -54,32 +56,73 @@ def all_partitions(items: int) -> list[tuple[int, ...]]:
     return partitions
 
 
+def all_trees(leaves: int, items: int) -> list[tuple[int, ...]]:
+    """As parents, with room for `items` leaves. Inner nodes are numbered as in a draw."""
+
+    def clades(members: tuple[int, ...]) -> list[list[tuple[int, ...]]]:
+        if len(members) == 1:
+            return [[]]
+        cuts = [
+            [tuple(leaf for leaf, own in zip(members, cut) if own == label) for label in range(max(cut) + 1)]
+            for cut in all_partitions(len(members))[1:]
+        ]
+        return [[*itertools.chain(*below), members] for cut in cuts for below in itertools.product(*map(clades, cut))]
+
+    trees = []
+    for tree in clades(tuple(range(leaves))):
+        parents, numbers = [-1] * (2 * items - 1), {}  # type: ignore[var-annotated]
+        for leaf in range(leaves):
+            node = leaf
+            for clade in (each for each in tree if leaf in each):
+                parents[node] = numbers.setdefault(clade, items + len(numbers))
+                node = parents[node]
+        trees.append(tuple(parents))
+    return trees
+
+
 def _values(partition: BoundPartition) -> list[tuple[int, ...]]:
     if partition.items > 9 or (partition.labelled and partition.limit**partition.items > MAX_STATES):
         raise BnplError(f"'{partition.plan.name}' has too many states to enumerate; use fewer items")
     if partition.labelled:
         return list(itertools.product(range(partition.limit), repeat=partition.items))
+    if partition.steps:
+        starts = itertools.product(*[[1] if item % partition.steps == 0 else [0, 1] for item in range(partition.items)])
+        return [tuple(np.cumsum(each) - 1) for each in starts]
     return [each for each in all_partitions(partition.items) if max(each) < (partition.limit or partition.items)]
 
 
+def _all_states(blueprint: Blueprint) -> np.ndarray:
+    rows: list[tuple[int, ...]] = [()]
+    for each in blueprint.model.structures.values():
+        if isinstance(each, BoundPartition):
+            rows = [row + value for value in _values(each) for row in rows]
+        elif each.items > 6:
+            raise BnplError(f"'{each.plan.name}' has too many states to enumerate; use fewer items")
+        else:
+            trees = {leaves: all_trees(leaves, each.items) for leaves in range(1, each.items + 1)}
+            over = each.plan.partition
+            rows = [
+                row + tree for row in rows for tree in trees[max(row[blueprint.part(over)]) + 1 if over else each.items]
+            ]
+        if len(rows) > MAX_STATES:
+            raise BnplError(f"the model has more than {MAX_STATES:,} states; use fewer items")
+    return np.array(sorted(rows), np.int32)
+
+
 def enumerate_posterior(posterior: Posterior) -> Enumeration:
-    """The exact posterior, from the JAX density. All latents must be discrete."""
+    """The exact posterior, from the JAX density. All latents must be partitions or trees."""
     import jax
 
-    partitions = posterior.bound.partitions
-    if others := [name for name in posterior.latents if name not in partitions]:
+    if others := [name for name in posterior.latents if name not in posterior.bound.structures]:
         raise BnplError(
             f"cannot enumerate {', '.join(others)}; fix scalars with params, and fill in partly missing rows"
         )
-    values = [_values(each) for each in partitions.values()]
-    if math.prod(map(len, values)) > MAX_STATES:
-        raise BnplError(f"the model has more than {MAX_STATES:,} states; use fewer items")
-    labels = np.array([sum(parts, ()) for parts in itertools.product(*values)], np.int32)
+    labels = _all_states(posterior.blueprint)
     states = named_latents(posterior.blueprint, labels, np.zeros((len(labels), 0)))
     with jax.enable_x64(True):
         log_density = np.asarray(jax.vmap(posterior.log_density)(states))
     weights = np.exp(log_density - log_density.max())
-    for name, each in partitions.items():
+    for name, each in posterior.bound.partitions.items():
         if each.limit and not each.labelled:
             weights *= [math.perm(each.limit, max(row) + 1) for row in states[name]]
     kept = log_density > -np.inf
@@ -103,10 +146,16 @@ def _step_from_each(
             while partition.blocks.count:
                 pick_up(partition, items[: members(partition, partition.blocks.order[0], items)])
                 set_aside(partition)
+            # A draw's leaf `k` must be the block in slot `k + 1`.
+            for position in range(len(partition.blocks.order) if len(partition.trees) else 0):
+                partition.blocks.order[position], partition.blocks.position[position + 1] = position + 1, position
+        for tree in chain.trees:
+            plant(tree, starts[trial])
+        for partition in chain.partitions:
             first, end = partition.first_item, partition.first_item + partition.items
             loop.seat(partition, by_block[trial, first:end], starts[trial, first:end])
         for _ in range(repeats):
-            loop.run_kernel(kernel, chain.partitions[latent], rng)
+            loop.run_kernel(kernel, chain, latent, rng)
         loop.record(chain, draws, trial)
 
 
@@ -126,10 +175,12 @@ def check_kernel(
 
     `kernel` is a registered name or a function. Raises AssertionError if it fails.
     """
-    found = find_kernel(kernel) if isinstance(kernel, str) else as_kernel(kernel)
-    names = list(posterior.bound.partitions)
-    if not found or not names or (latent or names[0]) not in names:
-        raise BnplError(f"check_kernel needs a known kernel and one of the model's partitions ({', '.join(names)})")
+    names = list(posterior.bound.structures)
+    latent = latent or next(iter(names), "")
+    on_tree = latent in posterior.bound.trees
+    found = find_kernel(kernel) if isinstance(kernel, str) else as_kernel(kernel, tree=on_tree)
+    if not found or latent not in names or on_tree != (found.moves == TREE):
+        raise BnplError(f"check_kernel needs a known kernel and a structure that it can move ({', '.join(names)})")
     exact, rng, blueprint = enumerate_posterior(posterior), np.random.default_rng(seed), posterior.blueprint
     before = rng.choice(len(exact.labels), trials, p=exact.probabilities)
     # Half of the history is likely and half arbitrary: a kernel must be exact for any.
@@ -141,7 +192,7 @@ def check_kernel(
     def step(chain: Chain, rng: np.random.Generator) -> loop.Draws:
         draws, address = workspace.room_for(first, trials), found.address
         run = _STEP_FROM_EACH if found.unit else _step_from_each
-        run(chain, address, names.index(latent or names[0]), repeats, starts, by_block.astype(np.int32), draws, rng)
+        run(chain, address, names.index(latent), repeats, starts, by_block.astype(np.int32), draws, rng)
         return draws
 
     draws = workspace.within_room(
@@ -168,15 +219,18 @@ def _balance(before: np.ndarray, after: np.ndarray, log_density: np.ndarray) -> 
     The net flows have the Laplacian of the moves as their covariance. One chi-squared test takes all states;
     a second takes the flow towards likelier states, which is where a wrong acceptance ratio shows first.
     """
+    from scipy.sparse import coo_array, csgraph, linalg
     from scipy.stats import chi2
 
-    moves = np.zeros((len(log_density),) * 2)
-    np.add.at(moves, (before, after), before != after)
+    moves = coo_array((1.0 * (before != after), (before, after)), shape=(len(log_density),) * 2).tocsr()
+    moves.eliminate_zeros()
     net, both = moves.sum(axis=0) - moves.sum(axis=1), moves + moves.T
-    variances, directions = np.linalg.eigh(np.diag(both.sum(axis=0)) - both)
-    free = variances > 1e-8
+    # In each connected set of states, one net flow follows from the others.
+    free = np.ones(len(net), bool)
+    free[np.unique(csgraph.connected_components(both)[1], return_index=True)[1]] = False
     if not free.any():
         return 1.0
-    overall = chi2.sf(((directions.T @ net)[free] ** 2 / variances[free]).sum(), free.sum())
+    covariance = csgraph.laplacian(both).tocsr()[free][:, free]
+    overall = chi2.sf(net[free] @ linalg.cg(covariance, net[free], rtol=1e-8)[0], free.sum())
     gains = log_density[after] - log_density[before]
     return float(min(1, 2 * overall, 2 * chi2.sf(gains.sum() ** 2 / max((gains**2).sum(), 1e-12), 1)))

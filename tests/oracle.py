@@ -98,3 +98,45 @@ def by_cell(entries, marginal):
         if not np.isnan(observation).any():
             cells[cell].append(observation)
     return sum(marginal(cell, observations) for cell, observations in cells.items())
+
+
+def _ancestors(parents, node):
+    return [node, *_ancestors(parents, parents[node])] if node >= 0 else []
+
+
+def fork(parents, first, second):
+    paths = [_ancestors(parents, leaf)[::-1] for leaf in (first, second)]
+    return next((frozenset(pair) for pair in zip(*paths) if pair[0] != pair[1]), frozenset([first]))
+
+
+def fragmentation(parents, alpha, discount):
+    """Each node's split, over the sum of all splits of as many leaves into two or more parts."""
+
+    def weight(sizes):
+        within = math.prod(step - discount for size in sizes for step in range(1, size))
+        return within * math.prod(alpha + k * discount for k in range(2, len(sizes)))
+
+    leaves = [leaf for leaf in range((len(parents) + 1) // 2) if parents[leaf] >= 0]
+    under = Counter(node for leaf in leaves for node in _ancestors(parents, leaf))
+    probability = 1.0
+    for node in set(parents) - {-1}:
+        splits = [[]]
+        for _ in range(under[node]):
+            joined = [[*sizes[:k], size + 1, *sizes[k + 1 :]] for sizes in splits for k, size in enumerate(sizes)]
+            splits = joined + [[*sizes, 1] for sizes in splits]
+        own = [under[child] for child, parent in enumerate(parents) if parent == node]
+        probability *= weight(own) / sum(weight(sizes) for sizes in splits if len(sizes) > 1)
+    return math.log(probability) if probability > 0 else -math.inf
+
+
+def change_points(labels, change):
+    return stats.bernoulli.logpmf(np.diff(labels) != 0, change).sum()
+
+
+def block_weights(labels, degrees, gamma):
+    """Each block's ends choose their items from Polya's urn, where with no weights they would choose uniformly."""
+    total = 0.0
+    for label in set(labels):
+        own = degrees[np.asarray(labels) == label].astype(int)
+        total += urn(np.repeat(np.arange(len(own)), own), [gamma] * len(own)) + own.sum() * math.log(len(own))
+    return total

@@ -118,7 +118,12 @@ def test_ctrl_c_exits_with_130(karate, tmp_path):
     )
     arguments = ["run", "irm", karate, "--seconds", "60", "--plugin", plugin, "--infer", "z by ready"]
     process = subprocess.Popen(
-        [sys.executable, "-m", "bnpl", *arguments], cwd=tmp_path, stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "bnpl", *arguments],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background jobs inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while process.poll() is None and not (tmp_path / "ready").exists():
         time.sleep(0.05)

@@ -8,18 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnpl.binding.coverage import check_coverage
-from bnpl.binding.evaluate import Grid, evaluate
+from bnpl.binding.evaluate import MAX_SIZE, Grid, evaluate
 from bnpl.binding.inputs import Inputs, bind_inputs
 from bnpl.binding.observations import read_branch
 from bnpl.binding.tables import BoundTable, Gaps, bind_table
 from bnpl.binding.validate import check_values, checked_arguments, validate_written
-from bnpl.compiler.plan import Branch, Partition, Plan, arguments_of, law_of, refusal, target_names
+from bnpl.binding.weights import MissingCounts, bind_weights
+from bnpl.compiler.plan import Branch, Partition, Plan, Tree, arguments_of, law_of, refusal, target_names
 from bnpl.data.arrays import densify
 from bnpl.distributions import DISTRIBUTIONS, Distribution, arguments
 from bnpl.errors import ModelError
 from bnpl.families.dirichlet import dimension
 from bnpl.maths import Array, where
-from bnpl.structures import PartitionPrior
+from bnpl.structures import PartitionPrior, fragmentation
 from bnpl.syntax.tree import Draw
 from bnpl.syntax.walk import mentions
 
@@ -33,10 +34,25 @@ class BoundPartition:
     limit: int  # the number of labels, or 0 where blocks are unlimited
     known: np.ndarray  # each item's given class, or -1
     labelled: bool = False  # the labels differ from one another, so draws keep them
+    steps: int = 0  # where the items are the steps of sequences, the length of each
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.items // self.steps, self.steps) if self.steps else (self.items,)
 
     @property
     def prior(self) -> PartitionPrior:
         return self.plan.prior
+
+
+@dataclass(frozen=True)
+class BoundTree:
+    plan: Tree
+    items: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (2 * self.items - 1,)
 
 
 @dataclass(frozen=True)
@@ -71,7 +87,7 @@ class Parameters(NamedTuple):
     """All that depends on the sampled scalars."""
 
     log_density: Array  # of the scalars, and of the observations that read only them
-    partitions: dict[str, Array]
+    structures: dict[str, Array]
     tables: list[Array]  # a row for each distinct prior
 
 
@@ -80,26 +96,38 @@ class BoundModel:
     plan: Plan
     inputs: Inputs
     partitions: Mapping[str, BoundPartition]
+    trees: Mapping[str, BoundTree]
     scalars: Mapping[str, BoundScalars]
     tables: tuple[BoundTable, ...]
+    counts: tuple[MissingCounts, ...]
     direct: tuple[tuple[Branch, Grid, np.ndarray], ...]
+
+    @property
+    def structures(self) -> dict[str, BoundPartition | BoundTree]:
+        return {**self.partitions, **self.trees}
+
+    def tree_over(self, partition: str) -> str | None:
+        return next((name for name, tree in self.trees.items() if tree.plan.partition == partition), None)
 
     @property
     def gaps(self) -> list[Gaps]:
         return [each for table in self.tables for each in table.gaps]
 
     def gap_places(self) -> dict[str, np.ndarray]:
-        """For each array with sampled entries, their places in it, in the order of `gaps`."""
+        """For each array with sampled entries, their places in it, in the order of `gaps` and then `counts`."""
         places: dict[str, list[np.ndarray]] = {}
         for each in self.gaps:
             rows, columns = np.nonzero(np.isnan(each.rows.values))
             at = (*(axis[rows] for axis in each.rows.at), columns)
             places.setdefault(each.array, []).append(np.ravel_multi_index(at, self.inputs.arrays[each.array].shape))
+        for counts in self.counts:
+            shape = self.inputs.arrays[counts.array].shape
+            places.setdefault(counts.array, []).append(np.ravel_multi_index(counts.at, shape))
         return {name: np.concatenate(parts) for name, parts in places.items()}
 
     @property
     def latents(self) -> list[str]:
-        return [*self.partitions, *self.scalars, *self.gap_places()]
+        return [*self.structures, *self.scalars, *self.gap_places()]
 
     def parameters(self, scalars: Mapping[str, Array]) -> Parameters:
         grid = Grid({**self.inputs.values, **scalars})
@@ -115,15 +143,16 @@ class BoundModel:
                 )
             for branch, points, values in self.direct:
                 total = total + _log_density(branch, replace(points, values=grid.values), values)
-            partitions, tables = {}, []
-            for name, partition in self.partitions.items():
-                given, penalty = checked_arguments(partition.plan.law, grid)
-                partitions[name], total = partition.prior.pack(**given)[0], total + penalty
+            structures, tables = {}, []
+            for name, each in self.structures.items():
+                given, penalty = checked_arguments(each.plan.law, grid)
+                pack = each.prior.pack if isinstance(each, BoundPartition) else fragmentation.pack
+                structures[name], total = pack(**given)[0], total + penalty
             for table in self.tables:
                 prior, penalty = _packed_priors(table, grid)
                 tables.append(prior)
                 total = total + penalty
-        return Parameters(where(total == total, total, -np.inf), partitions, tables)
+        return Parameters(where(total == total, total, -np.inf), structures, tables)
 
 
 def _log_density(branch: Branch, points: Grid, values: Array) -> Array:
@@ -173,22 +202,34 @@ def bind(plan: Plan, data: Mapping[str, Any], params: Mapping[str, Any]) -> Boun
     example_grid = Grid({**inputs.values, **examples})
 
     partitions = {each.name: _bind_partition(each, example_grid, scalars) for each in plan.partitions}
-    items = {name: each.items for name, each in partitions.items()}
+    trees = {each.name: _bind_tree(each, grid, partitions) for each in plan.trees}
+    shapes = {name: each.shape for name, each in partitions.items()} | {
+        name: (each.items,) for name, each in trees.items()
+    }
     limits = {name: each.limit for name, each in partitions.items()}
-    tables = tuple(bound for table in plan.tables for bound in bind_table(table, grid, example_grid, items, limits))
+    tables = [bound for table in plan.tables for bound in bind_table(table, grid, example_grid, shapes, limits)]
+    tables, counts = bind_weights(plan.weights, tables, shapes)
     for table in tables:
         for name in set(table.layout.varying) & set(table.layout.finite_axes):
             partition = table.layout.label_axes[name]
             partitions[partition] = replace(partitions[partition], labelled=True)
-    return BoundModel(
-        plan, inputs, partitions, scalars, tables, tuple(_bind_direct(each, grid) for each in plan.direct)
-    )
+    direct = tuple(_bind_direct(each, grid) for each in plan.direct)
+    return BoundModel(plan, inputs, partitions, trees, scalars, tuple(tables), tuple(counts), direct)
+
+
+def _bind_tree(plan: Tree, grid: Grid, partitions: Mapping[str, BoundPartition]) -> BoundTree:
+    return BoundTree(plan, grid.size(plan.items) if plan.items else partitions[str(plan.partition)].items)
 
 
 def _bind_partition(plan: Partition, grid: Grid, scalars: Collection[str]) -> BoundPartition:
     items = grid.size(plan.items)
     if not items:
         raise ModelError(plan.items.span, f"'{plan.name}' has no items", "give data with at least one")
+    if plan.steps:
+        steps = grid.size(plan.steps)
+        if items * steps > MAX_SIZE:
+            raise ModelError(plan.law.span, f"'{plan.name}' has more than {MAX_SIZE:,} items", "use fewer")
+        return BoundPartition(plan, items * steps, 0, np.full(items * steps, -1, np.int32), steps=steps)
     known = np.full(items, -1, np.int32)
     if plan.given:
         classes = densify(plan.given.name, grid.values[plan.given.name])

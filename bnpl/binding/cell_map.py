@@ -19,6 +19,20 @@ class CellMap:
     axes: tuple[int, ...]  # the slot whose label indexes each label axis of the table
     unordered: tuple[tuple[int, int], ...]  # pairs of those axes in which the table is symmetric
     conditions: tuple[tuple[int, int, bool], ...]  # two slots, and whether their labels must be equal
+    tree: str | None = None  # the cell is then the fork of the two slots in this tree, and there are no axes
+
+    @property
+    def reads_leaves(self) -> bool:
+        """Whether it applies where the two sides of a fork are one leaf."""
+        return all(equal for first, second, equal in self.conditions if first != second) and self._can_hold
+
+    @property
+    def reads_pairs(self) -> bool:
+        return not any(equal for first, second, equal in self.conditions if first != second) and self._can_hold
+
+    @property
+    def _can_hold(self) -> bool:
+        return all(equal for first, second, equal in self.conditions if first == second)
 
     def cells(self, labels: Sequence[Array], capacities: Sequence[int]) -> Array:
         """The cell's number in row-major order, or -1 where a condition fails. Both arguments go by slot."""

@@ -1,4 +1,4 @@
-"""The axes of a table: some run over the blocks of a partition, the rest are plain and make up its key."""
+"""The axes of a table: some run over blocks or forks, the rest are plain and make up its key."""
 
 import math
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ import numpy as np
 
 from bnpl.binding.cell_map import CellMap
 from bnpl.binding.evaluate import Grid, positions
-from bnpl.compiler.plan import Label, Table, Use, refusal
+from bnpl.compiler.plan import Fork, Label, Table, Use, refusal
 from bnpl.data.arrays import MAX_DENSE
 from bnpl.errors import ModelError
 from bnpl.syntax.tree import Expr
@@ -25,6 +25,7 @@ class Layout:
     finite_axes: Mapping[str, int]  # the label axes that have a fixed number of labels
     relations: tuple[tuple[str, str, str], ...]
     varying: tuple[str, ...]  # the indices that the prior depends on
+    tree: str | None = None  # whose forks one axis runs over
 
     @property
     def keys(self) -> int:
@@ -37,12 +38,16 @@ class Layout:
     def cell_map(self, use: Use) -> tuple[CellMap, list[Label]]:
         """The map of one use and the item of each slot. Slots that can be swapped come first."""
         labels = [index for index in use.indices if isinstance(index, Label)]
+        labels += [side for index in use.indices if isinstance(index, Fork) for side in (index.first, index.second)]
         for condition in use.branch.conditions:
             labels += [side for side in dict.fromkeys((condition.left, condition.right)) if side not in labels]
         if len(labels) > MAX_SLOTS:
             raise refusal(
                 use.branch.law.span, "this likelihood", f"one observation may read {MAX_SLOTS} labels at most"
             )
+        if self.tree and len(labels) > 2:
+            reason = "besides a fork it may read no label, and compare only the fork's own two"
+            raise refusal(use.branch.law.span, "this likelihood", reason)
         names = list(self.label_axes)
         pairs = [(names.index(a), names.index(b), relation) for a, b, relation in self.relations if a in names]
         cell_map = CellMap(
@@ -50,6 +55,7 @@ class Layout:
             tuple(range(len(names))),
             tuple((first, second) for first, second, relation in pairs if relation != "!="),
             tuple((labels.index(each.left), labels.index(each.right), each.equal) for each in use.branch.conditions),
+            self.tree,
         )
         cells = cell_map.all_cells([len(labels)] * len(labels))
         for first, second, relation in pairs:
@@ -60,7 +66,7 @@ class Layout:
         return cell_map.reordered(order), [labels[slot] for slot in order]
 
     def key_indices(self, use: Use) -> list[Expr]:
-        return [index for index in use.indices if not isinstance(index, Label)]
+        return [index for index in use.indices if not isinstance(index, Label | Fork)]
 
     def key(self, use: Use, points: Grid) -> np.ndarray:
         at = {
@@ -123,7 +129,8 @@ def lay_out(table: Table, grid: Grid, label_counts: Mapping[str, int]) -> Layout
     highs = {name.name: each.high for each in ranges for name in each.names}
     by_name = dict(zip(table.index_names, table.uses[0].indices))
     labels = {name: index.partition for name, index in by_name.items() if isinstance(index, Label)}
-    plain = {name: grid.size(highs[name]) for name in by_name if name not in labels}
+    forks = {name: index.tree for name, index in by_name.items() if isinstance(index, Fork)}
+    plain = {name: grid.size(highs[name]) for name in by_name if name not in labels | forks}
     finite = {name: grid.size(highs[name]) for name, partition in labels.items() if label_counts[partition]}
     for name, size in finite.items():
         if size != label_counts[labels[name]]:
@@ -134,4 +141,4 @@ def lay_out(table: Table, grid: Grid, label_counts: Mapping[str, int]) -> Layout
     read = mentions(*table.arguments.values(), *([table.factor] if table.factor else []))
     varying = tuple(name for name in by_name if name in read or (table.family.centred and name in plain))
     relations = tuple((each.names[0].name, each.names[1].name, each.relation) for each in ranges if each.relation)
-    return Layout(table, labels, plain, finite, relations, varying)
+    return Layout(table, labels, plain, finite, relations, varying, next(iter(forks.values()), None))

@@ -1,7 +1,7 @@
 """List what one use of a table observes. Where zeros are all alike, only the other entries are listed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from bnpl.data.arrays import Coordinates, densify, nonzero
 from bnpl.distributions import DISTRIBUTIONS
 from bnpl.syntax.tree import Draw, Name, Range
 from bnpl.syntax.walk import index_names, mentions
+
+ItemShapes = Mapping[str, tuple[int, ...]]  # for each structure, its items, or its sequences and their steps
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,18 @@ class Listing:
 
     use: Use
     cell_map: CellMap
+    labels: list[Label]  # of the slots
     observed: Observations
+    missing: Observations
     zeros: Observations | None = None
     corrections: tuple[Observations, ...] = ()
+    layers: int = 1  # see `Term`
+
+
+def item_numbers(label: Label, points: Grid, item_shapes: ItemShapes) -> np.ndarray:
+    count, *steps = item_shapes[label.partition]
+    items = points.spread(positions(label.item, points, count))
+    return items * steps[0] + positions(label.step, points, steps[0]) if label.step else items
 
 
 def read_branch(branch: Branch, grid: Grid) -> tuple[Grid, Coordinates, np.ndarray]:
@@ -85,28 +96,34 @@ def _observe(branch: Branch, points: Grid) -> tuple[Coordinates, np.ndarray]:
     return at, values
 
 
-def list_observations(use: Use, layout: Layout, grid: Grid, item_counts: Mapping[str, int]) -> Listing:
+def list_observations(use: Use, layout: Layout, grid: Grid, item_shapes: ItemShapes) -> Listing:
     cell_map, labels = layout.cell_map(use)
 
     def observe(
         points: Grid, at: Coordinates, values: np.ndarray, weight: float = 1.0, slots: bool = True
     ) -> Observations:
-        items = [points.spread(positions(each.item, points, item_counts[each.partition])) for each in labels * slots]
+        items = [item_numbers(each, points, item_shapes) for each in labels * slots]
         known, _ = checked_arguments(use.branch.law, points, only=use.known)
         known = {key: points.spread(value) for key, value in known.items()}
         columns = np.array(items, dtype=np.int32).reshape(len(items), points.count).T
         return Observations(at, values, columns, layout.key(use, points), known, weight)
 
-    if not _zeros_are_alike(use, layout, grid, item_counts, cell_map, labels):
-        listed = observe(*read_branch(use.branch, grid))
-        gaps = np.isnan(listed.values)
-        return Listing(use, cell_map, listed.select(~gaps.all(axis=tuple(range(1, gaps.ndim)))))
-
     statement = use.branch.statement
-    points = _nonzero_points(statement, grid)
-    at, values = _observe(use.branch, points)
-    listed = observe(points, at, values)
-    corrections = [Observations(at, np.zeros(len(values)), listed.items, listed.keys, listed.known, -1.0)]
+    sparse = _zeros_are_alike(use, layout, grid, item_shapes, cell_map, labels)
+    if sparse:
+        points = _nonzero_points(statement, grid)
+        listed = observe(points, *_observe(use.branch, points))
+    else:
+        listed = observe(*read_branch(use.branch, grid))
+    missing = np.isnan(listed.values).all(axis=tuple(range(1, listed.values.ndim)))
+    listing = Listing(use, cell_map, labels, listed.select(~missing), listed.select(missing))
+    if use.branch.weights:
+        # Block weights need every exposure, so a missing count is a zero to which a sampled count is added.
+        listed = replace(listed, values=np.nan_to_num(listed.values))
+        listing = replace(listing, observed=listed)
+    if not sparse:
+        return listing
+    corrections = [replace(listed, values=np.zeros(len(listed.values)), weight=-1.0)]
 
     # The zeros run over the full product of the ranges. Half of it makes the unordered pairs, and the
     # diagonal is then put right.
@@ -125,11 +142,12 @@ def list_observations(use: Use, layout: Layout, grid: Grid, item_counts: Mapping
         tuple(Range(each.span, each.names, None, None, each.high) for each in statement.ranges), only=varying
     )
     zeros = observe(points, (), np.zeros(points.count), share, slots=False)
-    return Listing(use, cell_map, listed.select(~np.isnan(values)), zeros, tuple(corrections))
+    layers = item_shapes[labels[0].partition][1] if labels and labels[0].step else 1
+    return replace(listing, zeros=zeros, corrections=tuple(corrections), layers=layers)
 
 
 def _zeros_are_alike(
-    use: Use, layout: Layout, grid: Grid, item_counts: Mapping[str, int], cell_map: CellMap, labels: list[Label]
+    use: Use, layout: Layout, grid: Grid, item_shapes: ItemShapes, cell_map: CellMap, labels: list[Label]
 ) -> bool:
     """Whether the number of zeros in a cell follows from the sizes of its blocks."""
     statement = use.branch.statement
@@ -143,9 +161,16 @@ def _zeros_are_alike(
     sizes = {name: grid.size(each.high) for each in statement.ranges for name in index_names([each])}
     items = [label.item.name if isinstance(label.item, Name) else "" for label in labels]
     if len(set(items)) < len(items) or any(
-        sizes.get(item) != item_counts[name] for item, name in zip(items, cell_map.slots)
+        sizes.get(item) != item_shapes[name][0] for item, name in zip(items, cell_map.slots)
     ):
         return False
+    if steps := {label.step for label in labels} - {None}:
+        # Forks can count the pairs of items at each step, if that step is the last part of the key.
+        step, by_key = steps.pop(), layout.key_indices(use)[-1:]
+        if not cell_map.tree or steps or not isinstance(step, Name) or [step] != by_key or layout.relations:
+            return False
+        if not sizes.get(step.name) == [*layout.plain_axes.values()][-1] == item_shapes[labels[0].partition][1]:
+            return False
     varying = mentions(*layout.key_indices(use), *use.known.values())
     paired = set(index_names(pairs))
     if len(sizes) < 2 or varying & {*items, *paired}:

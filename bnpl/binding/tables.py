@@ -1,14 +1,14 @@
 """Turn a table's observations into additions to its statistics."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bnpl.binding.cell_map import CellMap
 from bnpl.binding.evaluate import Grid, evaluate
 from bnpl.binding.layout import Layout, lay_out
-from bnpl.binding.observations import Listing, Observations, list_observations
+from bnpl.binding.observations import ItemShapes, Listing, Observations, list_observations
 from bnpl.binding.validate import check_values
 from bnpl.compiler.plan import Table, Use, refusal
 from bnpl.distributions import DISTRIBUTIONS
@@ -23,7 +23,8 @@ from bnpl.maths import Array
 class Term:
     """Entry `e` adds `amounts[e]` at `offsets[e]` (key times width, plus statistic) in the cell of `items[e]`.
 
-    Besides, every combination of items adds `background`, which has a row for each key.
+    Besides, every combination of items adds `background`, which has a row for each key. With several `layers`,
+    an item's number and a key each fall into a layer, modulo that count, and only those of one layer combine.
     """
 
     cell_map: CellMap
@@ -31,6 +32,9 @@ class Term:
     offsets: np.ndarray
     amounts: np.ndarray
     background: np.ndarray | None = None
+    layers: int = 1
+    # The last entries have a sampled count as their amount: for each of them, its number in the model.
+    counts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class BoundTable:
     terms: tuple[Term, ...]
     gaps: tuple[Gaps, ...] = ()
     constant: float = 0.0
+    weighted: tuple[Listing, ...] = ()  # the uses, where block weights were taken out of any of them
 
     @property
     def width(self) -> int:
@@ -75,14 +80,17 @@ def _at_dimension(value: int | Callable[[int], int], dimension: int) -> int:
 
 
 def bind_table(
-    table: Table, grid: Grid, examples: Grid, item_counts: Mapping[str, int], label_counts: Mapping[str, int]
+    table: Table, grid: Grid, examples: Grid, item_shapes: ItemShapes, label_counts: Mapping[str, int]
 ) -> list[BoundTable]:
     """`examples` has a value for each sampled scalar, to find shapes with.
 
     Where a condition on labels decides which likelihood applies, its constants get a table of their own.
     """
     layout = lay_out(table, grid, label_counts)
-    listings = [list_observations(use, layout, grid, item_counts) for use in table.uses]
+    listings = [list_observations(use, layout, grid, item_shapes) for use in table.uses]
+    if layout.tree and len({each.cell_map for each in listings}) > 1:
+        reason = "all uses of a parameter on forks must be under one condition on labels"
+        raise refusal(table.uses[-1].branch.law.span, "this likelihood", reason)
     levels = _levels(layout, examples)
     dimension = int(levels.max(initial=0))
     for listing in listings:
@@ -106,7 +114,8 @@ def bind_table(
             constant += constants.sum()
         elif constants.any():
             extra.append(_table_of_constants(listing.cell_map, observed.items, constants, layout))
-    return [replace(bound, terms=_merged(terms), gaps=tuple(gaps), constant=constant), *extra]
+    weighted = tuple(listings) if any(use.branch.weights for use in table.uses) else ()
+    return [replace(bound, terms=merged(terms), gaps=tuple(gaps), constant=constant, weighted=weighted), *extra]
 
 
 def _levels(layout: Layout, examples: Grid) -> np.ndarray:
@@ -146,7 +155,7 @@ def _split_gaps(
     if not incomplete.any():
         return observed, []
     statement = listing.use.branch.statement
-    if not family.imputation or listing.cell_map.conditions:
+    if not family.imputation or listing.cell_map.conditions or listing.cell_map.tree:
         raise refusal(statement.target.span, f"the gaps in '{statement.target.name}'", "drop the partly missing rows")
     rows = observed.select(incomplete)
     _check_admitted(listing.use, replace(rows, values=family.imputation.start(rows.values, **rows.known)), levels)
@@ -189,15 +198,15 @@ def _term(listing: Listing, table: BoundTable, centre: np.ndarray, levels: np.nd
         offsets, amounts, _ = _statistics(use, each, width)
         rows, columns = np.nonzero(amounts)
         parts.append(Term(listing.cell_map, each.items[rows], offsets[rows, columns], amounts[rows, columns]))
-    (term,) = _merged(parts)
+    (term,) = merged(parts)
     if listing.zeros:
         offsets, amounts, _ = _statistics(use, listing.zeros, width)
         totals = np.bincount(offsets.ravel(), amounts.ravel(), table.layout.keys * width)
-        term = replace(term, background=totals.reshape(-1, width).astype(float))
-    return _summed(term), constants
+        term = replace(term, background=totals.reshape(-1, width).astype(float), layers=listing.layers)
+    return summed(term), constants
 
 
-def _summed(term: Term) -> Term:
+def summed(term: Term) -> Term:
     """One entry for each combination of items and offset."""
     if not len(term.amounts):
         return term
@@ -209,7 +218,7 @@ def _summed(term: Term) -> Term:
     return replace(term, items=items[kept], offsets=offsets[kept], amounts=amounts[amounts != 0])
 
 
-def _merged(terms: list[Term]) -> tuple[Term, ...]:
+def merged(terms: list[Term]) -> tuple[Term, ...]:
     """One term for each cell map."""
     result = []
     for cell_map in dict.fromkeys(term.cell_map for term in terms):
@@ -218,13 +227,14 @@ def _merged(terms: list[Term]) -> tuple[Term, ...]:
         items, offsets, amounts = map(
             np.concatenate, zip(*((each.items, each.offsets, each.amounts) for each in alike))
         )
-        result.append(Term(cell_map, items, offsets, amounts, np.sum(backgrounds, axis=0) if backgrounds else None))
+        background = np.sum(backgrounds, axis=0) if backgrounds else None
+        result.append(Term(cell_map, items, offsets, amounts, background, max(each.layers for each in alike)))
     return tuple(result)
 
 
 def _table_of_constants(cell_map: CellMap, items: np.ndarray, constants: np.ndarray, like: Layout) -> BoundTable:
     amounts = np.stack([np.ones(len(items)), constants], axis=1).ravel()
     offsets = np.tile(np.arange(2, dtype=np.int32), len(items))
-    term = Term(replace(cell_map, axes=(), unordered=()), np.repeat(items, 2, axis=0), offsets, amounts)
+    term = Term(replace(cell_map, axes=(), unordered=(), tree=None), np.repeat(items, 2, axis=0), offsets, amounts)
     layout = Layout(Table(KNOWN, (), {}, None, like.table.uses), {}, {}, {}, (), ())
-    return BoundTable(layout, KNOWN, 0, np.zeros(1), (_summed(term),))
+    return BoundTable(layout, KNOWN, 0, np.zeros(1), (summed(term),))

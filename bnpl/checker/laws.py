@@ -134,10 +134,12 @@ def _result(
         return Law(makes, (Type(random=True),), atoms=inner.draws)
     if makes == "tree" and "N" not in types:
         return Law(makes, (Type(random=True),), leaves=given["N"].span.text)
+    if makes == "weights" and len(scope[given["z"].span.text].type.shape) > 1:
+        raise ModelError(given["z"].span, "BlockWeights needs a partition with one index", "draw one from CRP")
     if makes in ("partition", "features", "tree"):
         items = axis_of(given["N"], scope)
         by_kind = {
-            "partition": Type((items,), label=name),
+            "partition": Type((items, *([axis_of(given["T"], scope)] if "T" in given else [])), label=name),
             "features": Type((items, Axis(structure=name))),
             "tree": Type(runs_over=items),
         }

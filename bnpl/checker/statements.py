@@ -152,6 +152,8 @@ class _Checker:
     def given(self, known: Name, law: Law) -> None:
         if law.makes != "partition":
             raise ModelError(known.span, "'given' applies to partitions only", "remove it")
+        if len(law.draws[0].shape) > 1:
+            raise ModelError(known.span, "'given' does not apply to ChangePoints", "remove it")
         symbol = look_up(known, self.scope)
         items = law.draws[0].shape[0]
         if symbol.role != "data" or len(symbol.type.shape) != 1 or symbol.type.shape[0].clashes(items):

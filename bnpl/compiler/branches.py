@@ -40,8 +40,8 @@ def _parts(statement: Draw) -> list[Branch]:
 def as_label(expr: Expr, partitions: Collection[str], random: set[str]) -> Label | None:
     """`z[item]`, where the item is known."""
     name, indices = reference(expr) or ("", ())
-    known = name in partitions and len(indices) == 1 and not mentions(indices[0]) & random
-    return Label(name, indices[0]) if known else None
+    known = name in partitions and indices and not mentions(*indices) & random
+    return Label(name, *indices) if known else None
 
 
 def _cases(branch: Branch, partitions: Collection[str], random: set[str]) -> Iterator[Branch]:

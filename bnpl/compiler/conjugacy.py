@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from bnpl.compiler.matching import Names, NotConjugate, Prior, match_prior, match_use
-from bnpl.compiler.plan import Branch, Label, Partition, Table, Use, law_of, refusal
+from bnpl.compiler.plan import Branch, Fork, Label, Partition, Table, Tree, Use, law_of, refusal
+from bnpl.compiler.weights import not_integrable
 from bnpl.distributions import DISTRIBUTIONS, arguments
 from bnpl.families import Family, families, known
 from bnpl.syntax.tree import Call, Draw
@@ -19,12 +20,21 @@ class Outcome:
     reasons: dict[str, str] = field(default_factory=dict)
 
 
-def collapse(latents: list[Draw], partitions: tuple[Partition, ...], branches: list[Branch]) -> Outcome:
+def collapse(
+    latents: list[Draw],
+    partitions: tuple[Partition, ...],
+    trees: tuple[Tree, ...],
+    weights: tuple[Draw, ...],
+    branches: list[Branch],
+) -> Outcome:
     by_name = {each.target.name: each for each in latents}
-    labels = {each.name for each in partitions}
-    names = Names(by_name, labels, labels | set(by_name))
-    laws = {name: law_of(each) for name, each in by_name.items()} | {each.name: each.law for each in partitions}
-    outcome = Outcome()
+    structures = {each.name: each.law for each in partitions} | {each.name: each.law for each in trees}
+    labels = set(structures)
+    names = Names(
+        by_name, {each.name for each in partitions}, {each.name: each for each in trees}, labels | set(by_name)
+    )
+    laws = {each.target.name: law_of(each) for each in (*latents, *weights)} | structures
+    outcome = Outcome(collapsed={each.target.name: "block weights" for each in weights})
 
     for statement in reversed(latents):
         name = statement.target.name
@@ -55,7 +65,7 @@ def collapse(latents: list[Draw], partitions: tuple[Partition, ...], branches: l
 
 def _can_be_sampled(statement: Draw, names: Names) -> bool:
     """Slice sampling takes continuous scalars, and plain arrays of them."""
-    plain = not any(each.relation or mentions(each.high) & set(names.partitions) for each in statement.ranges)
+    plain = not any(each.relation or mentions(each.high) & names.structures for each in statement.ranges)
     return plain and DISTRIBUTIONS[law_of(statement).name].typical is not None
 
 
@@ -104,8 +114,12 @@ def _prove(
     return Table(family, prior.statements, prior.arguments, factors[0], uses)
 
 
+def _structure_of(index: object) -> str | None:
+    return index.tree if isinstance(index, Fork) else index.partition if isinstance(index, Label) else None
+
+
 def _check_axes(uses: tuple[Use, ...], prior: Prior) -> None:
-    kinds = {tuple(index.partition if isinstance(index, Label) else None for index in use.indices) for use in uses}
+    kinds = {tuple(map(_structure_of, use.indices)) for use in uses}
     if len(kinds) > 1:
         raise NotConjugate("one of its axes is indexed in different ways")
     statement = prior.statements[-1]
@@ -118,7 +132,9 @@ def _check_axes(uses: tuple[Use, ...], prior: Prior) -> None:
 def _keep_uncollapsed(branch: Branch, names: Names, outcome: Outcome) -> None:
     what = f"a model with this likelihood of '{branch.statement.target.name}'"
     distribution, read = DISTRIBUTIONS[branch.law.name], mentions(branch.law) & names.random
-    if read & set(names.partitions) or (branch.conditions and read):
+    if branch.weights:
+        raise not_integrable(branch.law, branch.weights[0][0], "the rest of this rate is not integrated out")
+    if read & names.structures or (branch.conditions and read):
         reasons = [
             f"'{name}' is not collapsed, because {outcome.reasons[name]}"
             for name in sorted(read & outcome.reasons.keys())

@@ -9,6 +9,8 @@ from bnpl.compiler.inline import fix_scalars, inline_definitions
 from bnpl.compiler.measures import measures_to_partitions
 from bnpl.compiler.partitions import find_partitions
 from bnpl.compiler.plan import Plan, refusal
+from bnpl.compiler.trees import find_trees
+from bnpl.compiler.weights import take_out_weights
 from bnpl.syntax.tree import Data, Draw, Infer, Param, Program, Report
 
 
@@ -23,20 +25,25 @@ def lower(program: Program, fixed: Collection[str] = ()) -> Plan:
 
     draws = canonical_laws(measures_to_partitions(written, data), data)
     observed = tuple(each for each in draws if each.target.name in data)
-    partitions, latents, weights = find_partitions(draws, data)
+    partitions, latents, label_weights = find_partitions(draws, data)
+    trees, latents = find_trees(latents, partitions)
     random = {each.target.name for each in draws} - data
     branches = split_branches(observed, {each.name for each in partitions}, random)
-    outcome = collapse(latents, partitions, branches)
+    laws = [each.law for each in partitions] + [each.law for each in trees]
+    weights, latents, branches = take_out_weights(latents, laws, branches, random)
+    outcome = collapse(latents, partitions, trees, weights, branches)
 
     return Plan(
         inputs=tuple(each for each in program if isinstance(each, Data | Param)),
         written=written,
         observed=observed,
         partitions=partitions,
+        trees=trees,
+        weights=weights,
         scalars=outcome.scalars,
         tables=outcome.tables,
         direct=outcome.direct,
-        collapsed=weights | outcome.collapsed,
+        collapsed=label_weights | outcome.collapsed,
         not_collapsed=outcome.reasons,
         mixes={each.latent.name: each.mix for each in program if isinstance(each, Infer)},
     )

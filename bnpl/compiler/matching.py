@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from bnpl.compiler.branches import as_label
 from bnpl.compiler.monomials import Monomial, monomial, product
-from bnpl.compiler.plan import Branch, Label, Use, arguments_of, law_of, target_names
+from bnpl.compiler.plan import Branch, Fork, Label, Tree, Use, arguments_of, law_of, target_names
 from bnpl.distributions import arguments
 from bnpl.families import Family, Role, Stage
-from bnpl.syntax.tree import Draw, Expr, Name, Number
+from bnpl.syntax.tree import Call, Draw, Expr, Name, Number
 from bnpl.syntax.walk import index_names, mentions, reference, substitute
 
 
@@ -20,7 +20,12 @@ class NotConjugate(Exception):
 class Names:
     latents: Mapping[str, Draw]
     partitions: Collection[str]
+    trees: Mapping[str, Tree]
     random: set[str]
+
+    @property
+    def structures(self) -> set[str]:
+        return {*self.partitions, *self.trees}
 
 
 @dataclass(frozen=True)
@@ -119,12 +124,27 @@ def match_use(branch: Branch, family: Family, prior: Prior, names: Names) -> tup
     return use, factor and _factor_by_cell(factor, use, prior, names, line)
 
 
-def _index(index: Expr, names: Names, line: str) -> Label | Expr:
+def _index(index: Expr, names: Names, line: str) -> Label | Fork | Expr:
+    if isinstance(index, Call) and index.name == "fork":
+        return _fork(index, names, line)
     if label := as_label(index, names.partitions, names.random):
         return label
     if mentions(index) & names.random:
         raise NotConjugate(f"its index '{index.span.text}' {line} is neither known nor the label of a known item")
     return index
+
+
+def _fork(call: Call, names: Names, line: str) -> Fork:
+    tree, leaves = names.trees[call.arguments[0].value.span.text], []
+    for leaf in (each.value for each in call.arguments[1:]):
+        if tree.partition:
+            label = as_label(leaf, names.partitions, names.random)
+        else:
+            label = None if mentions(leaf) & names.random else Label(tree.name, leaf)
+        if not label:
+            raise NotConjugate(f"'{leaf.span.text}' {line} is not the leaf of a known item")
+        leaves.append(label)
+    return Fork(tree.name, *leaves)
 
 
 def _factor_by_cell(factor: Expr, use: Use, prior: Prior, names: Names, line: str) -> Expr:
@@ -133,6 +153,6 @@ def _factor_by_cell(factor: Expr, use: Use, prior: Prior, names: Names, line: st
     free = {name for each in own.ranges if not each.unordered for name in index_names([each])}
     pairs = zip(use.indices, target_names(own))
     renames = {index.name: Name(index.span, name) for index, name in pairs if isinstance(index, Name) and name in free}
-    if mentions(factor) & {*names.partitions, *index_names(use.branch.statement.ranges)} - renames.keys():
+    if mentions(factor) & {*names.structures, *index_names(use.branch.statement.ranges)} - renames.keys():
         raise NotConjugate(f"'{factor.span.text}' {line} is random and differs between the observations of one cell")
     return substitute(factor, renames)

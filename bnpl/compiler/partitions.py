@@ -23,10 +23,11 @@ def find_partitions(
         if not whole or any(each.low for each in statement.ranges):
             raise refusal(statement.span, f"'{name}'", "a latent array must be drawn whole, in one statement")
         if makes == "partition":
-            partitions.append(Partition(name, BY_LAW[law.name], arguments_of(statement)["N"], law, statement.given))
+            given = arguments_of(statement)
+            partitions.append(Partition(name, BY_LAW[law.name], given["N"], law, statement.given, steps=given.get("T")))
         elif law.name == "Categorical":
             partitions.append(_labels(statement, draws, weights))
-        elif makes != "number":
+        elif makes not in ("number", "tree", "weights"):
             raise refusal(law.name_span, f"'{name}'", f"there is no kernel for {law.name}")
     taken = {each.name for each in partitions} | set(weights)
     return tuple(partitions), [each for each in latents if each.target.name not in taken], weights

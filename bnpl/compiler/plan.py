@@ -13,10 +13,20 @@ from bnpl.syntax.tree import Call, Data, Draw, Expr, Name, Param, Repeat
 
 @dataclass(frozen=True)
 class Label:
-    """The block of one item: `partition[item]`."""
+    """The block of one item: `partition[item]`, or `partition[item, step]` where the items are steps of sequences."""
 
     partition: str
     item: Expr
+    step: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Fork:
+    """`fork(tree, first, second)`. In a tree over items, each item is a block of its own under the tree's name."""
+
+    tree: str
+    first: Label
+    second: Label
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,7 @@ class Branch:
     conditions: tuple[Condition, ...] = ()
     filters: tuple[tuple[Expr, bool], ...] = ()
     reading: Reading = Reading.VALUE
+    weights: tuple[tuple[str, Label], ...] = ()  # the block weights that were taken out of its rate, with their items
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ class Use:
 
     branch: Branch
     likelihood: Likelihood
-    indices: tuple[Label | Expr, ...]
+    indices: tuple[Label | Fork | Expr, ...]
     known: Mapping[str, Expr]
 
 
@@ -82,6 +93,15 @@ class Partition:
     law: Call  # whose arguments the prior takes
     given: Name | None = None
     finite: bool = False
+    steps: Expr | None = None  # where `items` counts sequences, the length of each
+
+
+@dataclass(frozen=True)
+class Tree:
+    name: str
+    law: Call  # with `alpha` and `discount` alone
+    items: Expr | None  # its leaves are these,
+    partition: str | None  # or else the blocks of this
 
 
 @dataclass(frozen=True)
@@ -90,6 +110,8 @@ class Plan:
     written: tuple[Draw, ...]  # the draws before rewriting, so that errors use the user's own terms
     observed: tuple[Draw, ...]
     partitions: tuple[Partition, ...]
+    trees: tuple[Tree, ...]
+    weights: tuple[Draw, ...]  # of BlockWeights, with `gamma` as their one argument
     scalars: tuple[Draw, ...]
     tables: tuple[Table, ...]
     direct: tuple[Branch, ...]  # observations that read sampled scalars at most

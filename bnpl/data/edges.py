@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bnpl.data.arrays import Coordinates, DataArray, SparseArray, as_dense, densify, entry, nonzero, sparse
+from bnpl.data.arrays import MAX_DENSE, Coordinates, DataArray, SparseArray, as_dense, densify, entry, nonzero, sparse
 from bnpl.domains import COUNT
 from bnpl.errors import BnplError, plural
 
-EDGE_KEYS = ("edges", "n", "weights", "missing")
+EDGE_KEYS = ("edges", "n", "weights", "missing", "absent")
 MAX_VERTICES = 100_000_000
 
 
@@ -19,8 +19,11 @@ def from_edges(
     """The array that `edges` describes, with a column for each axis. `pair` names the two vertex axes."""
     edges = _positions("edges", given["edges"], rank)
     missing = _positions("missing", given.get("missing", []), rank)
-    shape = np.concatenate([edges, missing]).max(axis=0, initial=-1) + 1
+    absent = _positions("absent", given.get("absent", []), rank - 1)
+    on_diagonal = np.insert(absent, pair[1], absent[:, pair[0]], axis=1)
+    shape = np.concatenate([edges, missing, on_diagonal]).max(axis=0, initial=-1) + 1
     shape[list(pair)] = _vertex_count(given, int(shape[list(pair)].max()))
+    missing = np.concatenate([missing, _all_pairs_of(on_diagonal, pair, int(shape[pair[0]]))])
     weights = as_dense("weights", given["weights"]) if "weights" in given else np.ones(len(edges))
     if weights.shape != (len(edges),):
         raise BnplError(f"'weights' has shape {weights.shape}, but there are {plural(len(edges), 'edge')}")
@@ -40,6 +43,16 @@ def from_edges(
     at = tuple(np.concatenate([edges, missing]).T)
     array = sparse(sizes, at, np.concatenate([weights, np.full(len(missing), np.nan)]))
     return _mirror_where_absent(array, pair) if undirected else array
+
+
+def _all_pairs_of(on_diagonal: np.ndarray, pair: tuple[int, int], vertices: int) -> np.ndarray:
+    if len(on_diagonal) * vertices > MAX_DENSE:
+        raise BnplError(
+            f"the absent vertices make more than {MAX_DENSE:,} pairs missing; leave out those seldom present"
+        )
+    rows = np.repeat(on_diagonal, vertices, axis=0)
+    rows[:, pair[1]] = np.tile(np.arange(vertices), len(on_diagonal))
+    return np.concatenate([rows, np.stack(_swapped(tuple(rows.T), pair), axis=1)])
 
 
 def _positions(name: str, value: Any, rank: int) -> np.ndarray:

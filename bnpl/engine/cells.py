@@ -51,7 +51,7 @@ class FamilyUnits(NamedTuple):
     weigh: Unit
     shift: Unit
     rescore: Unit
-    draw: Unit
+    draw: Unit | None
     update_gaps: Unit | None
 
 
@@ -92,9 +92,14 @@ def _jitable(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
 
 
 @cache
+def native_log_marginal(family: Family) -> Callable[..., Any]:
+    return _jitable(family.native_log_marginal or family.log_marginal, forceinline=True)
+
+
+@cache
 def family_units(family: Family) -> FamilyUnits:
-    log_marginal = _jitable(family.native_log_marginal or family.log_marginal, forceinline=True)
-    draw_parameters = _jitable(family.draw)
+    log_marginal = native_log_marginal(family)
+    draw_parameters: Any = family.draw and _jitable(family.draw)
     # A width that is known here lets the compiler unroll the loops over statistics.
     fixed_width = family.width if isinstance(family.width, int) else 0
 
@@ -228,7 +233,7 @@ def family_units(family: Family) -> FamilyUnits:
     def draw(table: Table, row: int, rng: np.random.Generator) -> None:
         draw_parameters(table.stats[row], table.priors[table.prior_of[row]], rng, table.natural[row])
 
-    functions = (weigh, shift, rescore, draw, _gap_updater(family, log_marginal))
+    functions = (weigh, shift, rescore, family.draw and draw, _gap_updater(family, log_marginal))
     units: list[Any] = [
         each and Unit(specialised(each, family.log_marginal), source=family.log_marginal) for each in functions
     ]

@@ -1,14 +1,16 @@
 """Draw the collapsed parameters, and weigh the occupied blocks for one item given them.
 
 Given parameters, a log likelihood is linear in the statistics. So each listed entry adds one stored vector
-over the blocks, and the unlisted zeros add a sum that only changes when an item moves.
+over the blocks, and the unlisted zeros add a sum that only changes when an item moves. Tables on forks, and
+those whose parameters cannot be drawn, stay collapsed.
 """
 
 import numpy as np
 
-from bnpl.engine.cells import draw_cell
+from bnpl.engine import tree_calls
+from bnpl.engine.cells import draw_cell, shift_pieces, weigh_pieces
 from bnpl.engine.moves import pick_up_one, put
-from bnpl.engine.pieces import entry_address, list_combinations
+from bnpl.engine.pieces import entry_address, gather, list_combinations
 from bnpl.engine.prior import log_gain
 from bnpl.engine.state import ADDRESS, CLASH, HAND, STRIDE, Partition, Term
 from bnpl.native.intrinsics import place
@@ -26,7 +28,8 @@ def instantiate(partition: Partition, rng: np.random.Generator) -> None:
     blocks.size[HAND] = 1
     partition.given_paired = False
     for term in partition.terms:
-        _draw_fields(partition, term, rng)
+        if term.table.draw:
+            _draw_fields(partition, term, rng)
     blocks.size[HAND] = 0
 
 
@@ -72,6 +75,27 @@ def _draw_fields(partition: Partition, term: Term, rng: np.random.Generator) -> 
     ledger.work += 4 * count * blocks.count * table.keys * table.cost
 
 
+@helper
+def _weigh_collapsed(partition: Partition, item: int, block: int) -> None:
+    blocks, hand = partition.blocks, partition.hand[:1]
+    hand[0], blocks.size[HAND], blocks.size[block] = item, 1, blocks.size[block] - 1
+    for table in partition.tables:
+        table.pieces = 0
+    for term in partition.terms:
+        if not term.table.draw:
+            gather(term, blocks.number, hand, partition.first_item)
+    for table in partition.tables:
+        if not table.draw:
+            shift_pieces(table.shift, table, block, -1.0)
+            weigh_pieces(table.weigh, table, blocks, partition.candidates, blocks.count, partition.weights, False)
+            shift_pieces(table.shift, table, block, 1.0)
+    for tree in partition.trees:
+        tree_calls.lift_items(tree.calls[tree_calls.LIFT], tree, hand, block, False)
+        tree_calls.weigh_blocks(tree.calls[tree_calls.WEIGH_BLOCKS], partition)
+        tree_calls.lower_items(tree.calls[tree_calls.LOWER], tree, block, block)
+    blocks.size[HAND], blocks.size[block] = 0, blocks.size[block] + 1
+
+
 @unit
 def weigh_given(partition: Partition, item: int) -> None:
     """Offer and weigh the occupied blocks for an item that is not alone in its block and has no given class."""
@@ -90,7 +114,11 @@ def weigh_given(partition: Partition, item: int) -> None:
             weights[position] -= pair[position]
 
     partition.label[item], listed = HAND, partition.first_item + item
+    if partition.partly_collapsed:
+        _weigh_collapsed(partition, item, block)
     for term in partition.terms:
+        if not term.table.draw:
+            continue
         label, items, offsets, amounts = term.label, term.items, term.offsets, term.amounts
         fields, field_of = term.fields, term.field_of
         for entry in range(place(term.start[listed]), place(term.start[listed + 1])):

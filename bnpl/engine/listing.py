@@ -23,6 +23,9 @@ class ListedTerm:
     offsets: np.ndarray
     amounts: np.ndarray
     gaps: tuple[ListedGaps, ...]
+    shift: np.ndarray  # the number of the first item, for each slot
+    count_places: np.ndarray  # where the amounts are sampled counts,
+    counts: np.ndarray  # and which
 
 
 def list_by_item(term: Term, table: BoundTable, first_item: Mapping[str, int], total_items: int) -> ListedTerm:
@@ -51,4 +54,8 @@ def list_by_item(term: Term, table: BoundTable, first_item: Mapping[str, int], t
             leads = first + table.width * np.arange(len(each.rows.keys))
             listed_gaps.append(ListedGaps(each, items[leads], places[:, leads].T))
             first += table.width * len(leads)
-    return ListedTerm(term, start, items[entries], offsets[entries], amounts[entries], tuple(listed_gaps))
+    first_count = len(term.offsets) - len(term.counts)
+    count_places = np.flatnonzero((first_count <= entries) & (entries < len(term.offsets)))
+    counts = term.counts[entries[count_places] - first_count]
+    listed = items[entries], offsets[entries], amounts[entries]
+    return ListedTerm(term, start, *listed, tuple(listed_gaps), shift, count_places, counts)

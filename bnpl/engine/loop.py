@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from bnpl.engine import tree_calls
 from bnpl.engine.cells import shift_pieces, update_gaps
+from bnpl.engine.counts import update_counts
 from bnpl.engine.moves import NEW, pick_up, put
 from bnpl.engine.pieces import gather
 from bnpl.engine.prior import log_labellings
 from bnpl.engine.scalars import EVERYTHING, forget_priors, refresh, slice_sample
-from bnpl.engine.state import HAND, Chain, Partition
+from bnpl.engine.state import HAND, INNER_NODES, Chain, Partition, Tree
 from bnpl.native.structs import Floats, Floats2, Ints, Ints2, Longs, Longs2, Struct
 from bnpl.native.units import by_address, helper, unit
 
@@ -16,10 +18,10 @@ CALLS, TRIED, ACCEPTED, WORK = range(4)
 
 
 class Schedule(Struct):
-    """One iteration: each step runs a kernel on a partition. A fraction of a time is a probability."""
+    """One iteration: each step runs a kernel on a structure. A fraction of a time is a probability."""
 
     kernels: Longs
-    partitions: Longs
+    structures: Longs  # partitions, then trees
     times: Floats
     counts: Longs2
     adapt: int
@@ -31,14 +33,31 @@ class Draws(Struct):
 
     thin: int
     labels: Ints2
-    blocks: Ints2
-    numbers: Floats2  # the scalars, then the values in the gaps
+    blocks: Ints2  # for a tree, its inner nodes
+    numbers: Floats2  # the scalars, then the values in the gaps, then the missing counts
     log_density: Floats
 
 
 @by_address
-def run_kernel(address: int, partition: Partition, rng: np.random.Generator) -> None:
+def _on_partition(address: int, partition: Partition, rng: np.random.Generator) -> None:
     """Call a kernel."""
+
+
+@by_address
+def _on_tree(address: int, tree: Tree, rng: np.random.Generator) -> None:
+    """Call a kernel."""
+
+
+@helper
+def run_kernel(address: int, chain: Chain, structure: int, rng: np.random.Generator) -> None:
+    if structure < len(chain.partitions):
+        _on_partition(address, chain.partitions[structure], rng)
+        holding = chain.partitions[structure].blocks.size[HAND] > 0
+    else:
+        _on_tree(address, chain.trees[structure - len(chain.partitions)], rng)
+        holding = False
+    if chain.ledger.depth or holding:
+        raise RuntimeError("the kernel left a journal open or items in the hand")
 
 
 @unit
@@ -73,7 +92,7 @@ def record(chain: Chain, draws: Draws, row: int) -> None:
     log_density = chain.ledger.target
     for number in range(len(chain.partitions)):
         partition = chain.partitions[number]
-        renamed, seen = partition.candidates, 0
+        renamed, seen = partition.trees[0].candidates if len(partition.trees) else partition.candidates, 0
         for position in range(partition.blocks.count):
             slot = partition.blocks.order[position]
             renamed[slot] = slot - 1 if partition.prior.labelled else -1
@@ -84,6 +103,10 @@ def record(chain: Chain, draws: Draws, row: int) -> None:
                 seen += 1
             draws.labels[row, partition.first_item + item] = renamed[partition.label[item]]
         draws.blocks[row, number] = partition.blocks.count
+    for number in range(len(chain.trees)):
+        tree = chain.trees[number]
+        tree_calls.describe_tree(tree.calls[tree_calls.DESCRIBE], tree, tree.candidates, draws.labels[row])
+        draws.blocks[row, len(chain.partitions) + number] = tree.totals[INNER_NODES]
     draws.log_density[row] = log_density
     column = len(chain.scalars.width)
     for scalar in range(column):
@@ -94,17 +117,18 @@ def record(chain: Chain, draws: Draws, row: int) -> None:
                 if gaps.missing[gap, entry]:
                     draws.numbers[row, column] = gaps.rows[gap, entry]
                     column += 1
+    for counts in chain.counts:
+        for count in range(len(counts.values)):
+            draws.numbers[row, column + count] = counts.values[count]
 
 
 @helper
 def _run_step(chain: Chain, schedule: Schedule, step: int, rng: np.random.Generator) -> None:
-    ledger, partition, times = chain.ledger, chain.partitions[schedule.partitions[step]], schedule.times[step]
+    ledger, times = chain.ledger, schedule.times[step]
     calls = int(times + rng.random()) if times % 1 else int(times)
     schedule.running, ledger.tried, ledger.accepted, work = step, 0, 0, ledger.work
     for _ in range(calls):
-        run_kernel(schedule.kernels[step], partition, rng)
-        if ledger.depth or partition.blocks.size[HAND]:
-            raise RuntimeError("the kernel left a journal open or items in the hand")
+        run_kernel(schedule.kernels[step], chain, schedule.structures[step], rng)
     counts = schedule.counts[step]
     counts[CALLS] += calls
     counts[TRIED] += ledger.tried
@@ -120,6 +144,8 @@ def advance(chain: Chain, schedule: Schedule, draws: Draws, rng: np.random.Gener
                 _run_step(chain, schedule, step, rng)
             for gaps in chain.gaps:
                 update_gaps(gaps.update, gaps, rng, True)
+            for counts in chain.counts:
+                update_counts(counts.update, counts, chain.ledger, rng)
             for scalar in range(len(chain.scalars.width)):
                 slice_sample(chain, scalar, schedule.adapt != 0, rng)
         record(chain, draws, row)

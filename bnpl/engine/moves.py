@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from bnpl.engine import tree_calls
 from bnpl.engine.cells import shift_pieces, weigh_pieces
 from bnpl.engine.membership import relabel, swap_into
 from bnpl.engine.pieces import gather
@@ -25,7 +26,7 @@ _NEGLIGIBLE = -45.0
 @inline
 def has_payloads(partition: Partition) -> bool:
     """Whether new blocks differ from one another."""
-    return partition.prior.labelled != 0
+    return partition.prior.labelled != 0 or len(partition.trees) > 0
 
 
 @unit
@@ -51,7 +52,7 @@ def pick_up(partition: Partition, items: Ints) -> int:
     if source != OUT and blocks.size[source] == 0:
         blocks.count -= 1
         swap_into(blocks, source, blocks.count)
-        way_back = -source if has_payloads(partition) else NEW
+        way_back = -source if partition.prior.labelled else NEW
     for table in partition.tables:
         table.pieces = 0
     for term in partition.terms:
@@ -60,6 +61,9 @@ def pick_up(partition: Partition, items: Ints) -> int:
         for table in partition.tables:
             shift_pieces(table.shift, table, source, -1.0)
         partition.ledger.target -= log_gain(partition, source, len(items))
+    for tree in partition.trees:
+        hand = partition.hand[: len(items)]
+        way_back = tree_calls.lift_items(tree.calls[tree_calls.LIFT], tree, hand, source, way_back < 0) or way_back
     partition.offered = partition.offered_all = 0
     partition.ledger.work += 20 + 6 * len(items)
     return way_back
@@ -99,6 +103,8 @@ def offer_new(partition: Partition) -> None:
     if prior.labelled:
         for position in range(blocks.count, prior.limit):
             offer(partition, -blocks.order[position])
+    elif len(partition.trees):
+        tree_calls.offer_places(partition.trees[0].calls[tree_calls.OFFER], partition)
     elif not prior.limit or blocks.count < prior.limit:
         offer(partition, NEW)
 
@@ -124,9 +130,18 @@ def can_put(partition: Partition, candidate: int) -> bool:
     return slot > 0 and admits(partition, slot)
 
 
-@unit
+@inline
 def weigh(partition: Partition) -> None:
     """Set `partition.weights`: for each candidate offered, what the log target would gain."""
+    if len(partition.trees):
+        tree_calls.weigh_with_tree(partition.trees[0].calls[tree_calls.WEIGH], partition)
+    else:
+        weigh_slots(partition)
+
+
+@unit
+def weigh_slots(partition: Partition) -> None:
+    """As `weigh`, with no regard to a tree."""
     held = partition.blocks.size[HAND]
     for offered in range(partition.offered):
         slot = partition.candidate_slots[offered] = _slot_of(partition, partition.candidates[offered])
@@ -190,6 +205,8 @@ def put(partition: Partition, candidate: int) -> int:
         blocks.count += 1
     for table in partition.tables:
         shift_pieces(table.shift, table, slot, 1.0)
+    for tree in partition.trees:
+        tree_calls.lower_items(tree.calls[tree_calls.LOWER], tree, slot, candidate)
     for place in range(held):
         relabel(partition, partition.hand[place], slot)
     return slot

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from bnpl.binding import tape
+from bnpl.engine import tree_calls
 from bnpl.engine.cells import rescore_cells
 from bnpl.engine.prior import log_prior
 from bnpl.engine.state import Chain, Scalars
@@ -63,11 +64,17 @@ def refresh(chain: Chain, scalar: int) -> float:
     if not abs(total) < np.inf:
         return -np.inf
     for number in range(len(chain.partitions)):
-        if scalar == EVERYTHING or scalars.moves_partition[scalar, number]:
+        if scalar == EVERYTHING or scalars.moves_structure[scalar, number]:
             prior = chain.partitions[number].prior
             for column in range(len(prior.parameters)):
                 prior.parameters[column] = scalars.registers[prior.registers[column]]
             total += log_prior(chain.partitions[number])
+    for number in range(len(chain.trees)):
+        if scalar == EVERYTHING or scalars.moves_structure[scalar, len(chain.partitions) + number]:
+            tree = chain.trees[number]
+            for column in range(len(tree.parameters)):
+                tree.parameters[column] = scalars.registers[tree.registers[column]]
+            total += tree_calls.refresh_tree(tree.calls[tree_calls.REFRESH], tree)
     for number in range(len(chain.tables)):
         if scalar == EVERYTHING or scalars.moves_table[scalar, number]:
             table = chain.tables[number]
@@ -83,7 +90,7 @@ def refresh(chain: Chain, scalar: int) -> float:
 @helper
 def forget_priors(chain: Chain, scalar: int) -> None:
     for number in range(len(chain.partitions)):
-        if scalar == EVERYTHING or chain.scalars.moves_partition[scalar, number]:
+        if scalar == EVERYTHING or chain.scalars.moves_structure[scalar, number]:
             chain.partitions[number].prior.open_memo.fill(np.nan)
             chain.partitions[number].prior.block_memo.fill(np.nan)
 

@@ -16,7 +16,7 @@ ALWAYS = -1
 
 
 class OutOfRoom(Exception):
-    """A new block needs more slots than the chain has. The round is then run again with more."""
+    """A new block or fork needs more room than the chain has. The round is then run again with more."""
 
 
 class Ledger(Struct):
@@ -92,7 +92,7 @@ class Table(Struct):
     weigh: int
     shift: int
     rescore: int
-    draw: int
+    draw: int  # or 0, where the parameters cannot be drawn
 
 
 class Term(Struct):
@@ -130,6 +130,124 @@ class Gaps(Struct):
     keys: Ints
     listed_at: Longs2  # where each row's entries start in the term, or -1
     update: int
+
+
+class CountEntries(Struct):
+    """The entries of one term whose amounts are sampled counts. Those of count `c` start at `start[c]`."""
+
+    term: Term
+    start: Longs
+    items: Ints2
+    offsets: Ints
+    listed_at: Longs  # all places in the term's own list,
+    listed_count: Ints  # and the count at each
+
+
+class Counts(Struct):
+    """Missing counts that are sampled."""
+
+    values: Floats
+    log_exposures: Floats
+    longest_step: float
+    entries: list[CountEntries]
+    update: int
+
+
+class ForkTerm(Struct):
+    """A table on the forks of a tree, with its entries listed under each of their two items.
+
+    Cell 0 is always empty, and each leaf has the cell of its own number.
+    """
+
+    table: Table
+    start: Longs
+    others: Ints  # each entry's other item
+    offsets: Ints
+    amounts: Floats
+    background: Floats
+    layers: int
+    reads_leaves: int
+    reads_pairs: int
+
+    toward: Floats2  # the hand's listed entries with the items under each node; row HAND has those with itself
+    keys: Ints  # those in which the hand has anything
+    key_count: int
+    key_marks: Longs
+    sum_cells: int  # the family's unit
+
+
+class Tree(Struct):
+    """What a tree's kernel works on.
+
+    Leaves are numbered from 1, as the slots of its partition are, and inner nodes from `slots`. Node 0 is none.
+    A *place* is a negative number: `edge_above(node)` or `under(node)`. The two halves of fork `f` are `2 f` and
+    `2 f + 1`. Each belongs to one of the siblings.
+    """
+
+    ledger: Ledger
+    items: int
+    first_item: int  # where its parents start in a row of labels
+    slots: int
+    over_items: int
+    layers: int
+    label: Ints  # each item's leaf
+    first_member: Ints
+    next_member: Ints
+    leaves: Ints  # those in the tree come first
+    terms: list[ForkTerm]
+    tables: list[Table]
+    history: Ints2  # past trees, as parents
+
+    # All that the journal saves lies in `memory`. The arrays after it are its slices.
+    memory: Ints
+    totals: Ints  # see ROOT
+    parent: Ints
+    first_child: Ints
+    next_sibling: Ints
+    previous_sibling: Ints
+    children: Ints
+    size: Ints  # leaves under each node
+    held: Ints  # items under each node, by layer
+    inner: Ints  # the inner nodes; those in use come first
+    inner_position: Ints
+    free_forks: Ints
+    first_half: Ints
+    next_half: Ints
+    previous_half: Ints
+    owner: Ints
+    saved_count: Longs
+    saved_places: Ints2
+    saved_values: Ints2
+    saved_at: Longs2
+
+    parameters: Floats
+    registers: Ints
+    log_child: Floats  # by leaves
+    log_inner: Floats  # by leaves: as a child, and its normaliser
+    log_siblings: Floats  # by children
+
+    in_hand: Ints  # items, by layer
+    hand_leaves: int
+    touched: Ints  # the nodes whose `toward` is not zero
+    touched_count: int
+    marks: Longs2
+    path: Ints
+    stack: Ints
+    # A batch of sums: cell `cells[e]` with the hand's entries towards `sources[e]`, for `gains[targets[e]]`.
+    cells: Ints
+    sources: Ints
+    targets: Ints
+    gains: Floats
+    growth: Floats
+
+    offered: int
+    candidates: Ints
+    weights: Floats
+    calls: Longs  # units, for the engine's other parts: see `tree_calls`
+
+
+# The entries of `Tree.totals`.
+ROOT, INNER_NODES, FORKS = range(3)
 
 
 class Prior(Struct):
@@ -176,6 +294,8 @@ class Partition(Struct):
     known: Known
     terms: list[Term]
     tables: list[Table]
+    trees: list[Tree]  # none, or the one whose leaves are the blocks
+    steps: int  # where blocks are runs of steps, the length of each sequence
     first_item: int
 
     first_member: Ints
@@ -202,6 +322,7 @@ class Partition(Struct):
     given_base: Floats
     given_join: Floats
     given_paired: int
+    partly_collapsed: int  # some parameters are not drawn
     given_pair: Floats2  # what one item in a block adds to the weights of another, by position
 
     marks: Longs2  # for kernels: see `fresh_mark`
@@ -216,15 +337,17 @@ class Scalars(Struct):
     density_register: int
     scale: Ints
     width: Floats
-    moves_partition: Ints2
+    moves_structure: Ints2  # partitions, then trees
     moves_table: Ints2
 
 
 class Chain(Struct):
     ledger: Ledger
     partitions: list[Partition]
+    trees: list[Tree]
     tables: list[Table]
     terms: list[Term]
     gaps: list[Gaps]
+    counts: list[Counts]
     scalars: Scalars
     constant: float

@@ -10,8 +10,11 @@ import numpy as np
 
 from bnpl.engine import loop
 from bnpl.engine.build import Blueprint, empty_history
-from bnpl.engine.state import OUT, Chain, History, OutOfRoom
+from bnpl.engine.state import FORKS, OUT, Chain, History, OutOfRoom
+from bnpl.engine.trees import parents
 from bnpl.errors import KernelError
+from bnpl.families.gamma import poisson
+from bnpl.native.units import Unit, unit_of
 
 SPARE_SLOTS = 12
 
@@ -22,15 +25,15 @@ Result = TypeVar("Result")
 class State:
     """All that a chain carries from round to round."""
 
-    labels: np.ndarray  # of all partitions, end to end
-    numbers: np.ndarray  # the scalars, then the values in the gaps, measured from their centres
+    labels: np.ndarray  # of all partitions, end to end, then the parents of all trees
+    numbers: np.ndarray  # the scalars, then the values in the gaps, measured from their centres, then counts
     widths: np.ndarray  # of the scalars' slices
 
 
 class Step(NamedTuple):
     name: str
     kernel: int  # its address; that of a plain Python function is negative
-    partition: int
+    structure: int
     times: float
 
 
@@ -45,12 +48,16 @@ class Round:
     work: int
 
 
+def loop_units() -> list[Unit]:
+    return [unit_of(each) for each in (loop.start_empty, loop.seat, loop.advance)]
+
+
 class Workspace:
     """The memory for one chain. No result depends on what it held before, or on its size."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
-        self.slots: dict[str, int] = {}
+        self.room: dict[str, int] = {}
         self.chain: Chain
 
     def run(
@@ -66,7 +73,7 @@ class Workspace:
         def attempt(chain: Chain, rng: np.random.Generator) -> Round:
             schedule = loop.Schedule(
                 kernels=np.array([step.kernel for step in steps]),
-                partitions=np.array([step.partition for step in steps]),
+                structures=np.array([step.structure for step in steps]),
                 times=np.array([step.times for step in steps]),
                 counts=np.zeros((len(steps), 4)),
                 adapt=adapt,
@@ -90,7 +97,7 @@ class Workspace:
         return loop.Draws(
             thin=thin,
             labels=np.zeros((draws, len(state.labels)), np.int32),
-            blocks=np.zeros((draws, len(self.slots)), np.int32),
+            blocks=np.zeros((draws, len(self.room)), np.int32),
             numbers=np.zeros((draws, len(state.numbers))),
             log_density=np.zeros(draws),
         )
@@ -103,28 +110,39 @@ class Workspace:
         histories: Mapping[str, History] | None = None,
     ) -> Result:
         """Load the state and act on it, starting again with more slots for as long as they run out."""
-        spare = SPARE_SLOTS
+        spare, spare_forks = SPARE_SLOTS, 0
         while True:
             rng = np.random.default_rng(seed)
-            self._allocate(state, spare)
+            self._allocate(state, spare, spare_forks)
             self.load(state, rng)
-            for name, partition in zip(self.slots, self.chain.partitions):
-                partition.history = (histories or {}).get(name) or empty_history(partition.items)
+            pasts = [(histories or {}).get(name) for name in self.room]
+            for past, partition in zip(pasts, self.chain.partitions):
+                partition.history = past or empty_history(partition.items)
+            for past, tree in zip(pasts[len(self.chain.partitions) :], self.chain.trees):
+                tree.history = past.labels if past else tree.history[:0]
             try:
                 return action(self.chain, rng)
             except OutOfRoom:
-                spare = 2 * max(partition.blocks.count for partition in self.chain.partitions)
-                self.slots = {}
+                if any(tree.totals[FORKS] == len(tree.free_forks) for tree in self.chain.trees):
+                    spare_forks = 2 * max(len(tree.free_forks) for tree in self.chain.trees)
+                else:
+                    spare = max(spare, 2 * max(partition.blocks.count for partition in self.chain.partitions))
+                self.room = {}
 
-    def _allocate(self, state: State, spare: int) -> None:
+    def _allocate(self, state: State, spare: int, spare_forks: int) -> None:
         needed, roomy = {}, {}
         for name, partition in self.blueprint.model.partitions.items():
             blocks = int(state.labels[self.blueprint.part(name)].max()) + 1
             needed[name] = 1 + (partition.limit or min(partition.items, blocks + spare // 2))
             roomy[name] = 1 + (partition.limit or min(partition.items, math.ceil(1.25 * blocks) + spare))
-        fits = all(needed[name] <= self.slots.get(name, 0) <= 2 * roomy[name] for name in needed)
+        for name in self.blueprint.model.trees:
+            own = state.labels[self.blueprint.part(name)]
+            children = np.bincount(own[own >= 0])
+            forks = int((children * (children - 1) // 2).sum())
+            needed[name], roomy[name] = forks + forks // 2 + 64 + spare_forks, 2 * forks + 128 + spare_forks
+        fits = all(needed[name] <= self.room.get(name, 0) <= 2 * roomy[name] for name in needed)
         if not fits or not hasattr(self, "chain"):
-            self.slots, self.chain = roomy, self.blueprint.chain(roomy)
+            self.room, self.chain = roomy, self.blueprint.chain(roomy)
 
     def load(self, state: State, rng: np.random.Generator) -> None:
         """Rebuild every statistic from the labels."""
@@ -135,6 +153,12 @@ class Workspace:
         for gaps in chain.gaps:
             missing = gaps.missing != 0
             gaps.rows[missing], fills = fills[: missing.sum()], fills[missing.sum() :]
+        for counts in chain.counts:
+            counts.values[:] = fills
+            for each in counts.entries:
+                each.term.amounts[each.listed_at] = fills[each.listed_count]
+        for tree in chain.trees:
+            parents.clear(tree)
         for table in chain.tables:
             table.stats[:], table.score[:] = 0, 0
         for partition in chain.partitions:
@@ -144,7 +168,11 @@ class Workspace:
             partition.label[:], partition.first_member[:] = OUT, -1
             partition.known.placed[:], partition.known.in_slot[:] = 0, 0
         loop.start_empty(chain, rng)
+        if chain.counts:
+            chain.ledger.target += np.sum(poisson(fills, self.blueprint.exposures).constant)
         if chain.ledger.target > -np.inf:
-            for name, partition in zip(self.slots, chain.partitions):
+            for tree in chain.trees:
+                parents.plant(tree, state.labels)
+            for name, partition in zip(self.room, chain.partitions):
                 labels = state.labels[self.blueprint.part(name)].astype(np.int32)
                 loop.seat(partition, np.argsort(labels, kind="stable").astype(np.int32), labels)

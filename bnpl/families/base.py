@@ -86,8 +86,8 @@ class Family:
     # (statistics, packed prior, memo) -> log marginal likelihood of one cell, less the constants
     log_marginal: Callable[..., Array]
     # (statistics, packed prior, rng, out): draw the parameters from their posterior, and fill `out` so
-    # that its dot product with any statistics is their log likelihood.
-    draw: Callable[..., None]
+    # that its dot product with any statistics is their log likelihood. With None they always stay collapsed.
+    draw: Callable[..., None] | None
     # Rows of the memo that `remembered_rising` may use, or a function from the dimension to it.
     memos: int | Callable[[int], int] = 1
     # For Numba, where `log_marginal` would allocate arrays. It may overwrite the statistics.

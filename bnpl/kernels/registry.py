@@ -8,6 +8,7 @@ from typing import Any
 from numba.core.errors import NumbaError
 
 from bnpl.errors import BnplError, KernelError
+from bnpl.kernels.change_points import change_points
 from bnpl.kernels.coagulate import coagulate
 from bnpl.kernels.gibbs import gibbs
 from bnpl.kernels.graft import graft
@@ -16,9 +17,13 @@ from bnpl.kernels.reconfigure import reconfigure
 from bnpl.kernels.split_merge import jain_neal, split_merge
 from bnpl.kernels.subblocks import subblocks
 from bnpl.kernels.transplant import transplant
+from bnpl.kernels.trees.clades import graft_clade
+from bnpl.kernels.trees.inner_nodes import inner_nodes
+from bnpl.kernels.trees.regraft import local_regraft, regraft
 from bnpl.native.units import Unit, python_address, signature_of
 
 ENTRY_POINTS = "bnpl.kernels"
+PARTITION, RUNS, TREE = "partition", "partition into runs", "tree"
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Kernel:
     unit: Unit | None  # None for plain Python
     uses_history: bool = True
     built_in: bool = False
+    moves: str = PARTITION
 
     @property
     def address(self) -> int:
@@ -37,8 +43,8 @@ class Kernel:
             raise KernelError(f"the kernel '{self.name}' does not compile: {error}") from None
 
 
-def _own(function: Callable[..., None], uses_history: bool = False) -> Kernel:
-    return Kernel(function.__name__, function, Unit(function), uses_history, built_in=True)
+def _own(function: Callable[..., None], uses_history: bool = False, moves: str = PARTITION) -> Kernel:
+    return Kernel(function.__name__, function, Unit(function), uses_history, True, moves)
 
 
 _BUILT_IN = {
@@ -46,24 +52,31 @@ _BUILT_IN = {
     for kernel in (
         *map(_own, (gibbs, instantiated, split_merge, jain_neal, coagulate)),
         *(_own(function, uses_history=True) for function in (subblocks, reconfigure, transplant)),
+        *(_own(function, moves=TREE) for function in (regraft, local_regraft, inner_nodes)),
+        _own(change_points, moves=RUNS),
     )
 }
 _REGISTERED: dict[str, Kernel] = {}
 
-GRAFT = _own(graft)
+# For each kernel that calls for scouts, how a chain takes over what they found.
+GRAFTS = {"transplant": _own(graft), "regraft": _own(graft_clade, moves=TREE)}
 
 
-def as_kernel(function: Any, name: str | None = None) -> Kernel:
+def as_kernel(function: Any, name: str | None = None, tree: bool = False) -> Kernel:
     """A function decorated with `numba.njit` is compiled; any other runs in Python."""
     if not callable(function):
         raise BnplError(f"a kernel must be a function of a partition and a random generator, not {function!r}")
     compiled = getattr(function, "py_func", None)
-    return Kernel(name or function.__name__, function, compiled and Unit(compiled, signature_of(gibbs)))
+    unit = compiled and Unit(compiled, signature_of(regraft if tree else gibbs))
+    return Kernel(name or function.__name__, function, unit, moves=TREE if tree else PARTITION)
 
 
-def register_kernel(function: Any, name: str | None = None) -> Any:
-    """Make a kernel available to `infer`, under `name` or the function's own. Works as a decorator."""
-    kernel = as_kernel(function, name)
+def register_kernel(function: Any, name: str | None = None, *, tree: bool = False) -> Any:
+    """Make a kernel available to `infer`, under `name` or the function's own. Works as a decorator.
+
+    With `tree`, it is a kernel for trees.
+    """
+    kernel = as_kernel(function, name, tree)
     if kernel.name in _BUILT_IN or not kernel.name.isidentifier():
         raise BnplError(f"a kernel cannot be named '{kernel.name}'; choose a new identifier")
     _REGISTERED[kernel.name] = kernel

@@ -18,6 +18,8 @@ from numba.core import caching
 from bnpl.resources import PACKAGE
 
 _SHARED_SOURCE = ("maths.py", "binding/tape.py", "native", "engine")
+# What the code of a folder reaches besides that and itself.
+_ALSO_REACHED = {"engine/trees": ("structures",), "kernels/trees": ("kernels", "engine/trees")}
 
 
 def cache_folder() -> Path:
@@ -26,23 +28,24 @@ def cache_folder() -> Path:
 
 
 @cache
-def _fingerprint(folder: str) -> str:
+def _fingerprint(folders: tuple[str, ...]) -> str:
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for part in (*_SHARED_SOURCE, folder):
+    also = [each for folder in folders for each in _ALSO_REACHED.get(folder, ())]
+    for part in sorted({*_SHARED_SOURCE, *folders, *also}):
         for path in sorted((PACKAGE / part).glob("*.py")) or [PACKAGE / part]:
             digest.update(path.read_bytes())
     return digest.hexdigest()[:20]
 
 
 def disk_cache(function: Callable[..., Any], source: Callable[..., Any]) -> Any:
-    """A cache for `function`, whose code comes from the folder of `source`.
+    """A cache for `function`, whose code comes from its own folder and that of `source`.
 
     Code from outside the package is never cached, since what it imports is unknown.
     """
-    path = Path(source.__code__.co_filename)
-    if path.parent.parent != PACKAGE:
+    folders = [Path(each.__code__.co_filename).parent for each in (function, source)]
+    if not all(PACKAGE in each.parents for each in folders):
         return caching.NullCache()
-    folder = cache_folder() / _fingerprint(path.parent.name)
+    folder = cache_folder() / _fingerprint(tuple(each.relative_to(PACKAGE).as_posix() for each in folders))
 
     class Locator(caching._CacheLocator):
         def get_cache_path(self) -> str:

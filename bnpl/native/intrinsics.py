@@ -24,6 +24,20 @@ def rarely_called(_: Any) -> Any:
     return types.none(), generate
 
 
+@intrinsic
+def offset_within(_: Any, whole: Any, part: Any) -> Any:
+    """Where the vector `part` starts in `whole`, of which it is a slice."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, second = (
+            builder.ptrtoint(context.make_array(kind)(context, builder, value).data, cgutils.intp_t)
+            for kind, value in zip(signature.args, values)
+        )
+        return builder.udiv(builder.sub(second, first), cgutils.intp_t(whole.dtype.bitwidth // 8))
+
+    return types.int64(whole, part), generate
+
+
 @intrinsic(prefer_literal=True)
 def local_floats(_: Any, length: Any, otherwise: Any) -> Any:
     """A vector that can live in registers if `length` is a positive constant; if it is 0, `otherwise`."""

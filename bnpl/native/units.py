@@ -4,10 +4,12 @@ Numba would otherwise copy every callee into each caller and optimise it again. 
 kernels compile once for all models, and a family compiles once for all models that use it.
 """
 
+import dis
 import re
 import threading
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import cache, cached_property, wraps
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast, get_type_hints
 
 import llvmlite.binding
@@ -24,7 +26,7 @@ from bnpl.native.structs import native_type
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LOCK = threading.RLock()
-_BY_NAME: list["Unit"] = []  # units that compiled code calls by name, in order of definition
+_BY_STUB: dict[Callable[..., Any], "Unit"] = {}  # units that compiled code calls by name
 _BY_ADDRESS: dict[int, Callable[..., Any]] = {}
 
 
@@ -43,14 +45,28 @@ class Unit:
         self.was_compiled = False  # as opposed to loaded from the cache
         self._address = 0
 
+    @cached_property
+    def callees(self) -> list["Unit"]:
+        """The units that it calls by name, however indirectly. Each comes after those that it calls."""
+        found: list[Unit] = []
+        waiting, seen = [self.function], set()
+        while waiting:
+            for each in _functions_named_in(waiting.pop()):
+                if each in _BY_STUB:
+                    found += [*_BY_STUB[each].callees, _BY_STUB[each]]
+                elif each not in seen and each.__module__.startswith("bnpl."):
+                    seen.add(each)
+                    waiting.append(each)
+        return list(dict.fromkeys(found))
+
     @property
     def address(self) -> int:
         """Compiles the unit, or loads it from the cache, on first use."""
         if not self._address:
             with _LOCK:
                 # Loading code that calls an unknown symbol would abort the process.
-                for earlier in _BY_NAME[: _BY_NAME.index(self)] if self in _BY_NAME else _BY_NAME:
-                    _ = earlier.address
+                for callee in self.callees:
+                    _ = callee.address
                 self._address = self._address or self._load()
         return self._address
 
@@ -63,7 +79,8 @@ class Unit:
         return _BY_ADDRESS[self.address](*converted)
 
     def _load(self) -> int:
-        dispatcher = numba.jit(nopython=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(self.function)
+        options = {"error_model": "numpy", "fastmath": False, "forceinline": False, "no_cfunc_wrapper": True}
+        dispatcher = numba.jit(nopython=True, nogil=True, **options)(self.function)
         dispatcher._cache = disk_cache(self.function, self.source)
         dispatcher.compile(self.signature)
         dispatcher.disable_compile()
@@ -73,6 +90,18 @@ class Unit:
         llvmlite.binding.add_symbol(self.symbol, address)
         _BY_ADDRESS[address] = dispatcher
         return address
+
+
+@cache
+def _functions_named_in(function: Any) -> list[Any]:
+    """Those in its closure, and those that it reads as globals or from global modules."""
+    values = [cell.cell_contents for cell in function.__closure__ or ()]
+    for step in dis.get_instructions(function):
+        if step.opname == "LOAD_GLOBAL":
+            values.append(function.__globals__.get(step.argval))
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and values and isinstance(values[-1], ModuleType):
+            values[-1] = vars(values[-1]).get(step.argval)
+    return [each for each in values if isinstance(each, FunctionType)]
 
 
 def specialised(closure: Function, formula: Callable[..., Any]) -> Function:
@@ -86,11 +115,17 @@ def specialised(closure: Function, formula: Callable[..., Any]) -> Function:
 
 def load(units: Iterable[Unit], report: Callable[[int, int], None]) -> None:
     """Make the units ready. Once one had to be compiled, report how many of how many are done."""
-    waiting = [each for each in dict.fromkeys([*_BY_NAME, *units]) if not each._address]
+    needed = dict.fromkeys(each for own in units for each in (*own.callees, own))
+    waiting = [each for each in needed if not each._address]
     for done, each in enumerate(waiting):
         _ = each.address
         if any(earlier.was_compiled for earlier in waiting):
             report(done + 1, len(waiting))
+
+
+def unit_of(stub: Callable[..., Any]) -> Unit:
+    """What stands behind a function that was decorated with `unit`."""
+    return _BY_STUB[stub]
 
 
 def helper(function: Function, always_inline: bool = False) -> Function:
@@ -120,15 +155,16 @@ def inline(function: Function) -> Function:
 def unit(function: Function) -> Function:
     """Compile an annotated function on its own. Python and later units call it alike."""
     compiled = Unit(function)
-    _BY_NAME.append(compiled)
 
     @wraps(function)
     def stub(*arguments: Any) -> Any:
         return compiled(*arguments)
 
     def find(builder: Any, kind: Any, values: Any) -> tuple[Any, Any]:
+        _ = compiled.address  # a user's code may reach it in a way that `callees` does not follow
         return cgutils.get_or_insert_function(builder.module, kind, compiled.symbol), values
 
+    _BY_STUB[stub] = compiled
     _teach_numba(stub, compiled.signature, compiled.signature, find)
     return cast(Function, stub)
 

@@ -2,9 +2,12 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+
+from bnpl.results.trees import closeness
 
 MAX_RHAT = 1.05
 MIN_ESS = 100
@@ -61,28 +64,43 @@ def _entropy(labels: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class DistanceRatio:
-    """Mean variation of information between draws of different groups, over that within a group."""
+    """Mean distance between draws of different groups, over that within a group."""
 
     value: float
     error: float  # from comparing a sample of the pairs
 
 
-def distance_ratio(labels: np.ndarray, group_of_chain: np.ndarray) -> DistanceRatio | None:
-    """`labels` has chains, draws and items as its axes. None for one group, or where all draws are alike."""
+def partition_ratio(labels: np.ndarray, group_of_chain: np.ndarray) -> DistanceRatio | None:
+    """By variation of information. `labels` has chains, draws and items as its axes."""
+    return _distance_ratio(lambda at: labels[at], variation_of_information, labels.shape, group_of_chain)
+
+
+def tree_ratio(parents: np.ndarray, leaves: np.ndarray, group_of_chain: np.ndarray) -> DistanceRatio | None:
+    """By the mean difference in how close pairs of items are."""
+    shape = (*parents.shape[:2], 4 * parents.shape[2])
+    return _distance_ratio(
+        lambda at: closeness(parents[at], leaves[at]), lambda a, b: np.abs(a - b).mean(axis=1), shape, group_of_chain
+    )
+
+
+def _distance_ratio(
+    describe: Callable[[tuple[np.ndarray, np.ndarray]], np.ndarray],
+    distance: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    shape: tuple[int, ...],
+    group_of_chain: np.ndarray,
+) -> DistanceRatio | None:
+    """None for one group, or where all draws are alike."""
     if not group_of_chain.any():
         return None
     rng = np.random.default_rng(0)
-    pairs = int(np.clip(_LABELS_COMPARED // 8 // labels.shape[2], 20, 1000))
-
-    def sample(group: int) -> np.ndarray:
-        return labels[
-            rng.choice(np.flatnonzero(group_of_chain == group), pairs), rng.integers(labels.shape[1], size=pairs)
-        ]
-
-    first, second, third, fourth = sample(0), sample(0), sample(1), sample(1)
+    pairs = int(np.clip(_LABELS_COMPARED // 8 // shape[2], 20, 1000))
+    first, second, third, fourth = (
+        describe((rng.choice(np.flatnonzero(group_of_chain == group), pairs), rng.integers(shape[1], size=pairs)))
+        for group in (0, 0, 1, 1)
+    )
     # Each draw enters both sums once, so that much of the noise cancels.
-    within = variation_of_information(first, second) + variation_of_information(third, fourth)
-    between = variation_of_information(first, third) + variation_of_information(second, fourth)
+    within = distance(first, second) + distance(third, fourth)
+    between = distance(first, third) + distance(second, fourth)
     if between.mean() < 1e-9:
         return None
     floor = max(within.mean(), between.mean() / 99)

@@ -8,8 +8,9 @@ import numpy as np
 from bnpl.errors import BnplError, suggest
 from bnpl.results import runfile
 from bnpl.results.record import Record
-from bnpl.results.summary import findings
+from bnpl.results.summary import change_probabilities, consensus_of, findings
 from bnpl.results.text import Summary
+from bnpl.results.trees import LEAST_SUPPORT, Consensus
 from bnpl.sampling.options import Rounds
 
 
@@ -53,12 +54,23 @@ class Run(Mapping[str, np.ndarray]):
         return self.record.rounds
 
     def blocks(self, name: str) -> np.ndarray:
-        """The number of blocks of a partition in each draw."""
-        if name not in self.record.blocks:
-            raise UnknownLatent(
-                f"'{name}' is not a partition of this run; it has {', '.join(self.record.blocks) or 'none'}"
-            )
-        return self.record.blocks[name]
+        """In each draw, the number of blocks of a partition, or of inner nodes of a tree."""
+        return self.record.blocks[self._latent(name, "partition", "labels", "runs", "tree")]
+
+    def consensus(self, name: str, least_support: float = LEAST_SUPPORT) -> Consensus:
+        """The best-supported clades of a tree that nest; `.newick()` gives them as text."""
+        return consensus_of(self.record, self._latent(name, "tree"), least_support)
+
+    def changes(self, name: str) -> np.ndarray:
+        """For each sequence and step of ChangePoints, the probability that a new run starts there."""
+        return change_probabilities(self.record, self._latent(name, "runs"))
+
+    def _latent(self, name: str, *kinds: str) -> str:
+        fitting = [each for each, kind in self.record.kinds.items() if kind in kinds]
+        if name not in fitting:
+            what = "partition into runs" if kinds[0] == "runs" else kinds[0]
+            raise UnknownLatent(f"'{name}' is not a {what} of this run; it has {', '.join(fitting) or 'none'}")
+        return name
 
     def summary(self, only: Collection[str] = ()) -> Summary:
         return Summary(**findings(self.record, [only] if isinstance(only, str) else only))

@@ -64,6 +64,7 @@ def _write(record: Record, file: Any) -> None:
     description = {name: getattr(record, name) for name in _PLAIN_FIELDS} | {
         "rounds": asdict(record.rounds),
         "collapsed": record.collapsed,
+        "leaves": record.leaves,
         "kernels": [asdict(each) for each in record.kernels],
         "group_of_chain": record.group_of_chain.tolist(),
         "sparse_shapes": {name: array.shape for name, array in sparse.items()},
@@ -132,6 +133,7 @@ def _read(file: Any) -> Record:
     rounds = described["rounds"]
     return Record(
         **{name: described[name] for name in _PLAIN_FIELDS},
+        leaves=described.get("leaves", {}),
         data=data,
         settings=group("settings"),
         names=items["names"].astype(str) if items else None,

@@ -1,6 +1,6 @@
 """What a run found, and whether to believe it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,8 +8,11 @@ import numpy as np
 
 from bnpl.errors import BnplError, suggest
 from bnpl.results import diagnostics
-from bnpl.results.diagnostics import distance_ratio, mixing
+from bnpl.results.diagnostics import mixing, partition_ratio, tree_ratio
 from bnpl.results.record import Record
+from bnpl.results.trees import LEAST_SUPPORT, Consensus, consensus
+
+_COUNTED = {"tree": "inner nodes", "runs": "runs"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,28 @@ class PartitionSummary:
     block_counts: dict[int, float]  # the posterior probability of each number of blocks
     distance_ratio: float | None
     best_draw: dict[int, list[str]]  # by label, the items of each block in the draw of highest density
+
+
+@dataclass(frozen=True)
+class TreeSummary:
+    name: str
+    distance_ratio: float | None
+    consensus: Consensus
+    newick: str
+
+
+@dataclass(frozen=True)
+class Change:
+    sequence: str
+    step: int  # the first of the new run
+    probability: float
+
+
+@dataclass(frozen=True)
+class RunsSummary:
+    name: str
+    distance_ratio: float | None
+    changes: list[Change]  # those of probability 0.1 or more, likeliest first
 
 
 @dataclass(frozen=True)
@@ -55,6 +80,8 @@ class Findings:
     collapsed: list[str]
     quantities: list[Quantity]
     structures: list[PartitionSummary]
+    trees: list[TreeSummary]
+    runs: list[RunsSummary]
     kernels: list[KernelSummary]
 
     def to_dict(self) -> dict[str, Any]:
@@ -67,13 +94,19 @@ def findings(record: Record, only: Collection[str] = ()) -> dict[str, Any]:
         remedy = suggest(name, record.kinds, f"it has {', '.join(record.kinds)}")
         raise BnplError(f"the run has no latent '{name}'; {remedy}")
     quantities = [("", _quantity("log density", record.log_density))]
-    quantities += [(name, _quantity(f"blocks in {name}", counts)) for name, counts in record.blocks.items()]
+    for name, counts in record.blocks.items():
+        quantities.append((name, _quantity(f"{_COUNTED.get(record.kinds[name], 'blocks')} in {name}", counts)))
     for name, draws in record.draws.items():
         for at in np.ndindex(draws.shape[2:]) if record.kinds[name] == "scalar" else ():
             quantities.append((name, _quantity(f"{name}{list(at) if at else ''}", draws[:, :, *at])))
-    ratios = {name: distance_ratio(record.draws[name], record.group_of_chain) for name in record.blocks}
+    ratios = {name: _ratio(record, name) for name in record.blocks}
     problems = _problems(record, [each for _, each in quantities], ratios)
     shown = {"", *(only or record.kinds)}
+
+    def described(describe: Callable[..., Any], *kinds: str) -> list[Any]:
+        own = {name: ratio for name, ratio in ratios.items() if name in shown and record.kinds[name] in kinds}
+        return [describe(record, name, ratio and float(ratio.value)) for name, ratio in own.items()]
+
     chains, draws_kept = record.log_density.shape
     return {
         "model": record.model_name,
@@ -88,7 +121,9 @@ def findings(record: Record, only: Collection[str] = ()) -> dict[str, Any]:
         "advice": _advice(record) if problems else "",
         "collapsed": list(record.collapsed),
         "quantities": [each for name, each in quantities if name in shown],
-        "structures": [_partition(record, name, ratio) for name, ratio in ratios.items() if name in shown],
+        "structures": described(_partition, "partition", "labels"),
+        "trees": described(_tree, "tree"),
+        "runs": described(_runs, "runs"),
         "kernels": [each for each in _kernels(record) if each.latent in shown],
     }
 
@@ -99,16 +134,45 @@ def _quantity(name: str, trace: np.ndarray) -> Quantity:
     return Quantity(name, float(trace.mean()), float(trace.std()), float(low), float(high), found.rhat, found.ess)
 
 
-def _partition(record: Record, name: str, ratio: diagnostics.DistanceRatio | None) -> PartitionSummary:
+def _ratio(record: Record, name: str) -> diagnostics.DistanceRatio | None:
+    if record.kinds[name] == "tree":
+        return tree_ratio(record.draws[name], record.labels(name), record.group_of_chain)
+    return partition_ratio(record.labels(name), record.group_of_chain)
+
+
+def consensus_of(record: Record, name: str, least_support: float = LEAST_SUPPORT) -> Consensus:
+    parents, leaves = (each.reshape(-1, each.shape[2]) for each in (record.draws[name], record.labels(name)))
+    return consensus(parents, leaves, record.item_names(name), least_support)
+
+
+def _tree(record: Record, name: str, ratio: float | None) -> TreeSummary:
+    found = consensus_of(record, name)
+    return TreeSummary(name, ratio, found, found.newick())
+
+
+def change_probabilities(record: Record, name: str) -> np.ndarray:
+    draws = record.draws[name]
+    return np.pad((draws[..., 1:] != draws[..., :-1]).mean(axis=(0, 1)), ((0, 0), (1, 0)))
+
+
+def _runs(record: Record, name: str, ratio: float | None) -> RunsSummary:
+    shares, names = change_probabilities(record, name).ravel(), record.item_names(name)
+    likely = [item for item in np.argsort(-shares, kind="stable") if shares[item] >= 0.1]
+    parts = [names[item].rpartition("@") for item in likely]
+    return RunsSummary(
+        name, ratio, [Change(who, int(at), float(shares[item])) for item, (who, _, at) in zip(likely, parts)]
+    )
+
+
+def _partition(record: Record, name: str, ratio: float | None) -> PartitionSummary:
     counts, frequency = np.unique(record.blocks[name], return_counts=True)
     labels = record.draws[name][np.unravel_index(record.log_density.argmax(), record.log_density.shape)]
-    named = record.names is not None and len(record.names) == len(labels)
-    items = record.names if named and record.names is not None else np.arange(len(labels)).astype(str)
+    items = np.array(record.item_names(name))
     order = np.argsort(labels, kind="stable")
     used, starts = np.unique(labels[order], return_index=True)
     blocks = {int(label): part.tolist() for label, part in zip(used, np.split(items[order], starts[1:]))}
     shares = {int(count): float(times / frequency.sum()) for count, times in zip(counts, frequency)}
-    return PartitionSummary(name, shares, ratio and float(ratio.value), blocks)  # type: ignore[arg-type]
+    return PartitionSummary(name, shares, ratio, blocks)
 
 
 def _kernels(record: Record) -> list[KernelSummary]:

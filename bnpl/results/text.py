@@ -3,7 +3,7 @@
 import textwrap
 
 from bnpl.errors import plural
-from bnpl.results.summary import Findings, PartitionSummary
+from bnpl.results.summary import Findings, PartitionSummary, RunsSummary, TreeSummary
 
 _WIDTH = 100
 _MOST_ROWS = 20
@@ -26,6 +26,10 @@ class Summary(Findings):
         ]
         for partition in self.structures:
             lines += ["", *_block_counts(partition), "", *_best_draw(partition)]
+        for runs in self.runs:
+            lines += ["", *_changes(runs)]
+        for tree in self.trees:
+            lines += ["", *_consensus(tree)]
         return "\n".join(lines + self._kernels())
 
     @property
@@ -40,9 +44,10 @@ class Summary(Findings):
         for each in self.quantities[: 2 * _MOST_ROWS]:
             numbers = (_number(value, each.sd) for value in (each.mean, each.sd, each.low, each.high))
             rows.append([each.name, *numbers, _optional(each.rhat, ".2f"), _optional(each.ess, ",.0f")])
+        structures: list[PartitionSummary | RunsSummary | TreeSummary] = [*self.structures, *self.runs, *self.trees]
         ratios = [
             f"Distance ratio of {each.name} between the groups of chains: {each.distance_ratio:.2f} (1 at convergence)"
-            for each in self.structures
+            for each in structures
             if each.distance_ratio is not None
         ]
         return _table(rows) + _more(len(self.quantities) - 2 * _MOST_ROWS, "number") + ratios
@@ -97,6 +102,37 @@ def _best_draw(partition: PartitionSummary) -> list[str]:
     lines = [f"Blocks of {partition.name} in the draw of highest density"]
     for label, items in sorted(partition.best_draw.items(), key=lambda pair: -len(pair[1]))[:_MOST_ROWS]:
         head = f"{label:>6}  {plural(len(items), 'item'):>11}  "
-        names = ", ".join(name if name.isprintable() else repr(name) for name in items[:_WIDTH])
-        lines.append(head + textwrap.shorten(names, _WIDTH - len(head), placeholder=" ..."))
+        lines.append(_with_names(head, items))
     return lines + _more(len(partition.best_draw) - _MOST_ROWS, "block")
+
+
+def _printable(name: str) -> str:
+    return name if name.isprintable() else repr(name)
+
+
+def _with_names(head: str, names: list[str]) -> str:
+    listed = ", ".join(map(_printable, names[:_WIDTH]))
+    return (head + textwrap.shorten(listed, max(20, _WIDTH - len(head)), placeholder=" ...")).rstrip()
+
+
+def _changes(runs: RunsSummary) -> list[str]:
+    rows = [
+        [_printable(each.sequence), str(each.step), f"{each.probability:.0%}"] for each in runs.changes[:_MOST_ROWS]
+    ]
+    if not rows:
+        return [f"No change in {runs.name} has probability 10% or more"]
+    table = _table([["sequence", "new run from step", "probability"], *rows])
+    return [f"Likeliest changes in {runs.name}", *table, *_more(len(runs.changes) - _MOST_ROWS, "change")]
+
+
+def _consensus(tree: TreeSummary) -> list[str]:
+    """The clades come largest first, so the first ones always make a tree."""
+    found, most = tree.consensus, 2 * _MOST_ROWS
+    lines = [f"Consensus tree of {tree.name}, with the share of the draws that have each clade"]
+    for place, depth in found.walk():
+        if place < most:
+            clade = found.clades[place]
+            hidden = [item for each in clade.clades if each >= most for item in found.members(each)]
+            head = f"{clade.support:6.0%}  {'| ' * depth}{plural(clade.size, 'item')}  "
+            lines.append(_with_names(head, [found.names[item] for item in sorted(clade.items + hidden)]))
+    return lines + _more(len(found.clades) - most, "clade")

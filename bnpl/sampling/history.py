@@ -33,7 +33,13 @@ class Pool:
 
 
 def histories(blueprint: Blueprint, states: np.ndarray) -> dict[str, History]:
-    return {name: history(states[:, blueprint.part(name)]) for name in blueprint.model.partitions}
+    """That of a tree has its parents as `labels`, and nothing else."""
+    parts = {name: states[:, blueprint.part(name)] for name in blueprint.model.structures}
+    nothing = np.zeros((0, 0))
+    return {
+        name: History(labels=rows, members=nothing, starts=nothing) if name in blueprint.model.trees else history(rows)
+        for name, rows in parts.items()
+    }
 
 
 def history(labels: np.ndarray) -> History:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bnpl.compiler.plan import Plan
 from bnpl.errors import BnplError, ModelError, Source, suggest
-from bnpl.kernels.registry import Kernel, find_kernel, kernel_names
+from bnpl.kernels.registry import PARTITION, RUNS, TREE, Kernel, find_kernel, kernel_names
 from bnpl.syntax.parser import parse_mix
 from bnpl.syntax.tree import Name, Repeat
 
@@ -14,13 +14,17 @@ MAX_TIMES = 1_000_000
 
 # The default kernels, and the share of the work that each starts with.
 DEFAULT_SHARES = {
-    "instantiated": 0.15,
-    "gibbs": 0.07,
-    "split_merge": 0.03,
-    "coagulate": 0.02,
-    "subblocks": 0.11,
-    "reconfigure": 0.06,
-    "transplant": 0.56,
+    PARTITION: {
+        "instantiated": 0.15,
+        "gibbs": 0.07,
+        "split_merge": 0.03,
+        "coagulate": 0.02,
+        "subblocks": 0.11,
+        "reconfigure": 0.06,
+        "transplant": 0.56,
+    },
+    TREE: {"regraft": 0.6, "local_regraft": 0.25, "inner_nodes": 0.15},
+    RUNS: {"change_points": 1.0},
 }
 
 
@@ -36,7 +40,8 @@ def choose_moves(plan: Plan, infer: Mapping[str, str] | None) -> list[Move]:
     if infer is not None and not (isinstance(infer, Mapping) and all(isinstance(text, str) for text in infer.values())):
         raise BnplError('infer must map latents to kernels, as in infer={"z": "gibbs + 10 * split_merge"}')
     mixes = {**plan.mixes, **{name: parse_mix(Source(f"infer {name}", text)) for name, text in (infer or {}).items()}}
-    partitions = [each.name for each in plan.partitions]
+    kinds = structure_kinds(plan)
+    partitions = list(kinds)
     scalars = [each.target.name for each in plan.scalars]
     for name, mix in mixes.items():
         if name in scalars and [step.name for step, _ in _flatten(mix)] != ["slice"]:
@@ -44,15 +49,20 @@ def choose_moves(plan: Plan, infer: Mapping[str, str] | None) -> list[Move]:
         if name not in partitions + scalars:
             fault = "is integrated out" if name in plan.collapsed else "is not sampled"
             raise ModelError(
-                mix.span, f"'{name}' {fault}", suggest(name, partitions, f"the partitions are {', '.join(partitions)}")
+                mix.span, f"'{name}' {fault}", suggest(name, partitions, f"choose among {', '.join(partitions)}")
             )
     moves = []
     for name in partitions:
         if name in mixes:
-            moves += [Move(name, _kernel(step), times) for step, times in _flatten(mixes[name])]
+            moves += [Move(name, _kernel(step, kinds[name]), times) for step, times in _flatten(mixes[name])]
         else:
-            moves += [Move(name, built_in(kernel), 1.0, share) for kernel, share in DEFAULT_SHARES.items()]
+            moves += [Move(name, built_in(kernel), 1.0, share) for kernel, share in DEFAULT_SHARES[kinds[name]].items()]
     return moves
+
+
+def structure_kinds(plan: Plan) -> dict[str, str]:
+    kinds = {each.name: RUNS if each.steps else PARTITION for each in plan.partitions}
+    return kinds | {each.name: TREE for each in plan.trees}
 
 
 def built_in(name: str) -> Kernel:
@@ -61,8 +71,12 @@ def built_in(name: str) -> Kernel:
     return kernel
 
 
-def _kernel(name: Name) -> Kernel:
+def _kernel(name: Name, kind: str) -> Kernel:
     if kernel := find_kernel(name.name):
+        # A user's kernel for partitions may well keep the runs whole; the audit shows if it does not.
+        if kernel.moves != kind and (kernel.built_in or TREE in (kind, kernel.moves)):
+            message = f"'{name.name}' moves a {kernel.moves}, not a {kind}"
+            raise ModelError(name.span, message, f"use {', '.join(DEFAULT_SHARES[kind])}")
         return kernel
     remedy = suggest(name.name, kernel_names(), f"the kernels are {', '.join(kernel_names())}")
     raise ModelError(name.span, f"unknown kernel '{name.name}'", remedy)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bnpl.engine.build import Blueprint
 from bnpl.engine.state import History
 from bnpl.engine.workspace import Round, State, Step, Workspace
-from bnpl.kernels.registry import GRAFT
+from bnpl.kernels.registry import GRAFTS, Kernel
 from bnpl.sampling.history import histories
 from bnpl.sampling.mixes import Move
 from bnpl.sampling.starts import random_start
@@ -28,7 +29,7 @@ class Task:
     seed: np.random.SeedSequence
 
     def steps(self, workspace: Workspace) -> list[Step]:
-        order = list(workspace.blueprint.model.partitions)
+        order = list(workspace.blueprint.model.structures)
         return [
             Step(move.kernel.name, move.kernel.address, order.index(move.latent), times)
             for move, times in zip(self.moves, self.times)
@@ -43,6 +44,13 @@ class WarmupRound:
     seconds: float  # of the main chain alone
 
 
+def graft_kernels(blueprint: Blueprint, moves: list[Move]) -> dict[str, Kernel]:
+    """For each latent that scouts can help. A scout's tree over blocks has other leaves, and is of no use."""
+    over_blocks = [name for name, tree in blueprint.model.trees.items() if tree.plan.partition]
+    helped = [move for move in moves if move.kernel.name in GRAFTS and move.latent not in over_blocks]
+    return {move.latent: GRAFTS[move.kernel.name] for move in helped}
+
+
 def draw_round(workspace: Workspace, task: Task, draws: int, thin: int) -> Round:
     return workspace.run(task.state, task.steps(workspace), task.seed, draws, thin, histories=task.histories)
 
@@ -50,7 +58,7 @@ def draw_round(workspace: Workspace, task: Task, draws: int, thin: int) -> Round
 def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int) -> WarmupRound:
     """Send out scouts and graft from each, then advance the chain."""
     # Many blocks make many regions, each of which a scout must happen to cut well.
-    effort = 3 if task.state.labels.max(initial=0) >= _MANY_BLOCKS else 1
+    effort = 3 if task.state.labels[: workspace.blueprint.items].max(initial=0) >= _MANY_BLOCKS else 1
     main_seed, *scout_seeds = task.seed.spawn(1 + scouts * effort)
     state, scouted = task.state, []
     for seed in scout_seeds:
@@ -71,11 +79,8 @@ def _scout(workspace: Workspace, task: Task, tries: int) -> tuple[State, np.ndar
     # Transplants would lead the scout to the modes that are known already.
     steps = [step for step in task.steps(workspace) if step.name != "transplant"]
     found = workspace.run(start, steps, run_seed, 5, SCOUT_ITERATIONS // 5, False, task.histories).labels[-3:]
-    latents = {move.latent for move in task.moves if move.kernel.name == "transplant"}
-    grafts = [
-        Step("graft", GRAFT.address, number, tries)
-        for number, name in enumerate(blueprint.model.partitions)
-        if name in latents
-    ]
+    order = list(blueprint.model.structures)
+    kernels = graft_kernels(blueprint, task.moves)
+    grafts = [Step("graft", kernel.address, order.index(name), tries) for name, kernel in kernels.items()]
     own_and_found = histories(blueprint, np.concatenate([task.state.labels[None], found]))
     return workspace.run(task.state, grafts, graft_seed, 1, histories=own_and_found).state, found

@@ -10,16 +10,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bnpl.engine.build import Blueprint
-from bnpl.engine.workspace import Round, State, Workspace
+from bnpl.engine.workspace import Round, State, Workspace, loop_units
 from bnpl.errors import AuditError, BnplError
-from bnpl.kernels.registry import GRAFT
 from bnpl.sampling.draws import named_latents
 from bnpl.sampling.history import Pool, histories
 from bnpl.sampling.mixes import Move
 from bnpl.sampling.options import Options, Rounds
 from bnpl.sampling.pacing import Pacer
 from bnpl.sampling.progress import Display
-from bnpl.sampling.rounds import SCOUT_ITERATIONS, Task, draw_round, warmup_round
+from bnpl.sampling.rounds import SCOUT_ITERATIONS, Task, draw_round, graft_kernels, warmup_round
 from bnpl.sampling.starts import random_start
 from bnpl.sampling.tuning import Tuning
 
@@ -64,8 +63,8 @@ class Sampler:
         self.workspaces = [Workspace(blueprint) for _ in range(options.chains)]
         second = int((group_of_chain(options.chains) == 0).sum())
         halves = [half for half in (range(second), range(second, options.chains)) if half]
-        self.groups = [Group(half, Pool.empty(blueprint.items), Tuning.initial(moves)) for half in halves]
-        self.bytes_per_draw = 4 * blueprint.items + 8 * len(self.states[0].numbers) + 16
+        self.groups = [Group(half, Pool.empty(blueprint.row_length), Tuning.initial(moves)) for half in halves]
+        self.bytes_per_draw = 4 * blueprint.row_length + 8 * len(self.states[0].numbers) + 16
         if options.rounds and sum(options.rounds.draws) * options.chains * self.bytes_per_draw > MAX_RUN_BYTES:
             raise BnplError(
                 f"the draws would take more than {MAX_RUN_BYTES // 10**9} GB; keep fewer, and raise thin instead"
@@ -79,10 +78,9 @@ class Sampler:
             Display(self.options.chains, progress) as self.display,
             ThreadPoolExecutor(self.options.workers) as self.threads,
         ):
-            own = [move.kernel.unit for move in self.moves if move.kernel.unit and move.kernel.built_in]
-            self.display.compile(
-                [*self.blueprint.units(), *own, *([GRAFT.unit] if GRAFT.unit and self._scouting else [])]
-            )
+            kernels = [*(move.kernel for move in self.moves), *graft_kernels(self.blueprint, self.moves).values()]
+            own = [each.unit for each in kernels if each.unit and each.built_in]
+            self.display.compile([*loop_units(), *self.blueprint.units(), *own])
             for move in self.moves:
                 _ = move.kernel.address
             self.pacer = Pacer(self.options, self.bytes_per_draw)
@@ -99,7 +97,7 @@ class Sampler:
 
     @property
     def _scouting(self) -> bool:
-        return any(move.kernel.name == "transplant" for move in self.moves)
+        return bool(graft_kernels(self.blueprint, self.moves))
 
     def _histories(self) -> list[Any]:
         used = any(move.kernel.uses_history for move in self.moves)

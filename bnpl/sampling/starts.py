@@ -16,7 +16,11 @@ _MOST_BLOCKS = 40
 
 
 def random_start(blueprint: Blueprint, rng: np.random.Generator) -> State:
-    labels = [random_labels(partition, rng) for partition in blueprint.model.partitions.values()]
+    blocks = {name: random_labels(partition, rng) for name, partition in blueprint.model.partitions.items()}
+    labels = list(blocks.values())
+    for tree in blueprint.model.trees.values():
+        leaves = blocks[tree.plan.partition].max() + 1 if tree.plan.partition else tree.items
+        labels.append(random_tree(leaves, tree.items, rng))
     scalars, widths = _random_scalars(blueprint, rng)
     fills = []
     for table in blueprint.model.tables:
@@ -24,10 +28,27 @@ def random_start(blueprint: Blueprint, rng: np.random.Generator) -> State:
             assert table.family.imputation
             rows = table.family.imputation.start(gaps.rows.values - gaps.centre, **gaps.rows.known)
             fills.append(rows[np.isnan(gaps.rows.values)])
+    fills.append(np.zeros(len(blueprint.exposures)))
     return State(np.concatenate([np.zeros(0, np.int32), *labels]), np.concatenate([scalars, *fills]), widths)
 
 
+def random_tree(leaves: int, items: int, rng: np.random.Generator) -> np.ndarray:
+    """A binary tree, which every prior allows, by joining random pairs."""
+    parents, waiting = np.full(2 * items - 1, -1, np.int32), list(range(leaves))
+    for node in range(items, items + leaves - 1):
+        for _ in range(2):
+            chosen = rng.integers(len(waiting))
+            waiting[chosen], waiting[-1] = waiting[-1], waiting[chosen]
+            parents[waiting.pop()] = node
+        waiting.append(node)
+    return parents
+
+
 def random_labels(partition: BoundPartition, rng: np.random.Generator) -> np.ndarray:
+    if partition.steps:
+        changes = rng.random(partition.shape) < 0.2 / partition.steps
+        changes[:, 0] = True
+        return (np.cumsum(changes) - 1).astype(np.int32)
     most = min(_MOST_BLOCKS, math.isqrt(partition.items) + 1)
     count = partition.limit if partition.labelled else rng.integers((most + 1) // 2, most + 1)
     labels = rng.integers(min(count, partition.limit or count), size=partition.items)

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnpl.engine.loop import ACCEPTED, CALLS, TRIED, WORK
+from bnpl.kernels.registry import RUNS, TREE
 from bnpl.sampling.mixes import Move
 
 # An iteration costs as much as this many instantiated sweeps, but no less than the least work.
 _SWEEPS_PER_ITERATION = 8
 _LEAST_WORK = 8_000
 _MOST_TIMES = 200
+_MOST_TREE_TIMES = 10
+_CUTS_PER_ITERATION = 2.0
 _MOST_GROWTH = 3
 _MEMORY = 0.8
 _DIFFUSE = 0.1
@@ -40,6 +43,11 @@ def _times(moves: list[Move], counts: np.ndarray) -> np.ndarray:
     names = [move.kernel.name for move in moves]
     cost = np.maximum(counts[:, WORK], 1) / np.maximum(counts[:, CALLS], 1e-9)
     shares = np.array([move.share for move in moves])
+    if moves[0].kernel.moves == RUNS:
+        return np.array([_CUTS_PER_ITERATION])
+    if moves[0].kernel.moves == TREE:
+        budget = _SWEEPS_PER_ITERATION * cost[names.index("local_regraft")]
+        return np.clip(shares * budget / cost, 1e-3, _MOST_TREE_TIMES)
 
     # Among the moves of whole groups, work shifts towards those that are accepted most for their cost.
     grouped = np.array([name not in _SWEEPS for name in names])

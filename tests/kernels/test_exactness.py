@@ -1,15 +1,10 @@
 """Every kernel alone, from exact draws; and proof that the check sees a broken one."""
 
-import importlib
-import inspect
-import sys
-import types
-
 import numba
 import pytest
+from breaking import broken_copy
 from compositions import posterior_of
 
-from bnpl.native import units
 from bnpl.testing import check_kernel
 
 KERNELS = ["gibbs", "instantiated", "split_merge", "jain_neal", "coagulate", "subblocks", "reconfigure", "transplant"]
@@ -55,12 +50,7 @@ BREAKS = [
 
 @pytest.mark.parametrize(("module", "kernel", "right", "wrong"), BREAKS)
 def test_a_broken_kernel_fails(module, kernel, right, wrong, monkeypatch):
-    source = inspect.getsource(importlib.import_module(f"bnpl.kernels.{module}"))
-    assert source.count(right) == 1
-    broken = types.ModuleType(f"broken_{BREAKS.index((module, kernel, right, wrong))}")
-    monkeypatch.setitem(sys.modules, broken.__name__, broken)
-    monkeypatch.setattr(units, "_BY_NAME", list(units._BY_NAME))
-    exec(source.replace(right, wrong), vars(broken))
+    broken = broken_copy(f"bnpl.kernels.{module}", right, wrong, monkeypatch)
     with pytest.raises(AssertionError, match="does not keep the posterior"):
         check_kernel(
             numba.njit(getattr(broken, kernel)),

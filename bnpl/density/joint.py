@@ -1,8 +1,7 @@
-"""The JAX back end: the model's normalised log density, computed from scratch."""
+"""The log density as a pure function, for given bounds on the numbers of blocks and forks."""
 
 import math
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -12,120 +11,46 @@ import numpy as np
 from bnpl.binding.bound import BoundModel, BoundPartition
 from bnpl.binding.cell_map import CellMap
 from bnpl.binding.tables import BoundTable, Gaps
-from bnpl.errors import BnplError, suggest
+from bnpl.density.trees import TreeState
+from bnpl.domains import COUNT
+from bnpl.families.gamma import poisson
 from bnpl.maths import Array
 
-# Under `jit` the number of blocks has a bound: by default, as many as keep each table to this size.
-DEFAULT_TABLE_SIZE = 2**20
 
-
-class LogDensity:
-    """log p(data, latents), in 64 bits whatever JAX's own setting."""
-
-    def __init__(self, model: BoundModel) -> None:
-        self.model = model
-        self.shapes: dict[str, tuple[int, ...]] = {
-            **{name: (each.items,) for name, each in model.partitions.items()},
-            **{name: each.shape for name, each in model.scalars.items()},
-            **{name: places.shape for name, places in model.gap_places().items()},
-        }
-        self._compiled = cache(self._compile)
-        with jax.enable_x64(True), jax.ensure_compile_time_eval():
-            self.entries = [
-                [jax.device_put((term.items.copy(), term.offsets.copy(), term.amounts.copy())) for term in table.terms]
-                for table in model.tables
-            ]
-
-    def __call__(self, state: Mapping[str, Any], max_blocks: int | None = None) -> jax.Array:
-        self._check(state)
-        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(dict(state)))
-        labels = {name: _array(state[name]) for name in self.model.partitions}
-        numbers = {name: _array(state[name], float) for name in state if name not in labels}
-        capacities = tuple(self._capacity(name, labels[name], max_blocks) for name in labels)
-        function = partial(self._compiled(capacities), self.entries)
-        if traced:
-            return _in_64_bits(function, numbers, labels)
-        with jax.enable_x64(True):
-            return function(numbers, labels)
-
-    def _check(self, state: Mapping[str, Any]) -> None:
-        latents = f"the latents are {', '.join(self.shapes)}"
-        for name in state.keys() - self.shapes.keys():
-            raise BnplError(f"'{name}' is not sampled in this model; {suggest(name, self.shapes, latents)}")
-        for name, shape in self.shapes.items():
-            if name not in state:
-                raise BnplError(f"log_density needs a value for '{name}'; {latents}")
-            if _array(state[name]).shape != shape:
-                raise BnplError(f"'{name}' must have shape {shape}, not {_array(state[name]).shape}")
-
-    def _capacity(self, name: str, labels: Array, max_blocks: int | None) -> int:
-        partition = self.model.partitions[name]
-        if partition.limit:
-            return partition.limit
-        if max_blocks is not None:
-            if max_blocks < 1:
-                raise BnplError(f"max_blocks must be 1 or more, not {max_blocks}")
-            return min(partition.items, max_blocks)
-        if not isinstance(labels, jax.core.Tracer):
-            # Powers of two, so that few shapes are ever compiled.
-            return min(partition.items, max(32, 2 ** math.ceil(math.log2(len(np.unique(labels))))))
-        bounds = [
-            (DEFAULT_TABLE_SIZE / max(1, table.layout.keys * table.width)) ** (1 / len(term.cell_map.slots))
-            for table in self.model.tables
-            for term in table.terms
-            if name in term.cell_map.slots
-        ]
-        return min(partition.items, max(32, int(min(bounds, default=DEFAULT_TABLE_SIZE))))
-
-    def _compile(self, capacities: tuple[int, ...]) -> Callable[..., jax.Array]:
-        return jax.jit(partial(_log_density, self.model, dict(zip(self.model.partitions, capacities))))
-
-
-def _array(value: Any, dtype: Any = None) -> Array:
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
-        return jnp.asarray(value, dtype)
-    return np.array(value, dtype)
-
-
-def _in_64_bits(function: Callable[..., jax.Array], numbers: Any, labels: Any) -> jax.Array:
-    """JAX's 64-bit context ends before a caller's `grad` runs backwards, so the gradient is taken inside it."""
-
-    precision = jax.dtypes.canonicalize_dtype(float)
-
-    def widened(numbers: Any, labels: Any) -> jax.Array:
-        return function(jax.tree.map(lambda each: jnp.asarray(each, jnp.float64), numbers), labels).astype(precision)
-
-    @jax.custom_jvp
-    def value(numbers: Any, labels: Any) -> jax.Array:
-        with jax.enable_x64(True):
-            return widened(numbers, labels)
-
-    @value.defjvp
-    def value_and_change(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-        with jax.enable_x64(True):
-            result, gradient = jax.value_and_grad(widened)(*primals)
-            gradient = jax.tree.map(lambda each: each.astype(precision), gradient)
-        changes = (jnp.sum(gradient[name] * tangents[0][name]).astype(precision) for name in gradient)
-        return result, sum(changes, jnp.zeros((), precision))
-
-    return value(numbers, labels)
-
-
-def _log_density(
+def log_joint(
     model: BoundModel, capacities: dict[str, int], entries: Any, numbers: dict[str, Array], given: dict[str, Array]
 ) -> jax.Array:
     parameters = model.parameters({name: numbers[name] for name in model.scalars})
     total, possible, fits = parameters.log_density, parameters.log_density > -np.inf, True
     labels, sizes = {}, {}
     for name, partition in model.partitions.items():
-        labels[name], allowed = _numbered(partition, given[name])
+        labels[name], allowed = _numbered(partition, given[name].ravel())
         sizes[name] = jnp.zeros(capacities[name]).at[labels[name]].add(1.0, mode="drop")
         possible, fits = possible & allowed, fits & (labels[name].max() < capacities[name])
-        total += _log_prior(partition, jnp.asarray(parameters.partitions[name]), sizes[name])
+        total += _log_prior(partition, jnp.asarray(parameters.structures[name]), sizes[name])
+    trees = {}
+    for name, tree in model.trees.items():
+        leaves = given[tree.plan.partition].ravel() if tree.plan.partition else np.arange(tree.items)
+        trees[name] = state = TreeState(given[name], leaves, capacities[name])
+        possible, fits = possible & state.is_valid, fits & state.fits
+        total += state.log_prior(jnp.asarray(parameters.structures[name]))
 
     # A latent lists an array's gaps in row-major order; `model.gaps` goes statement by statement.
     fills = {name: numbers[name][np.argsort(np.argsort(places))] for name, places in model.gap_places().items()}
-    for table, table_entries, priors in zip(model.tables, entries, parameters.tables):
+    counts, constant, allowed = _sampled_counts(model, fills)
+    total, possible = total + constant, possible & allowed
+    for table, listed, priors in zip(model.tables, entries, parameters.tables):
+        table_entries = [
+            (items, offsets, amounts.at[len(amounts) - len(term.counts) :].set(counts[term.counts]))
+            if len(term.counts)
+            else (items, offsets, amounts)
+            for term, (items, offsets, amounts) in zip(table.terms, listed)
+        ]
+        if table.layout.tree:
+            stats = trees[table.layout.tree].statistics(table, *table_entries[0])
+            rows = jnp.tile(table.layout.prior_of_key(), len(stats))
+            total += _log_marginal(table, stats.reshape(-1, table.width), jnp.asarray(priors), rows)
+            continue
         stats = _statistics(table, table_entries, labels, sizes)
         for gaps in table.gaps:
             stats, constant, allowed = _add_filled_rows(stats, table, gaps, fills, labels, capacities)
@@ -133,6 +58,18 @@ def _log_density(
         rows = table.layout.prior_of_cell([capacities[name] for name in table.layout.partitions])
         total += _log_marginal(table, stats.reshape(-1, table.width), jnp.asarray(priors), rows)
     return jnp.where(possible, jnp.where(fits, total, jnp.nan), -jnp.inf)
+
+
+def _sampled_counts(model: BoundModel, fills: dict[str, Array]) -> tuple[Array, Array, Array]:
+    """Takes the counts from the back of `fills`. Also gives their constants, and whether they are counts."""
+    parts: list[Array] = []
+    for each in reversed(model.counts):
+        first = len(fills[each.array]) - len(each.exposures)
+        parts, fills[each.array] = [fills[each.array][first:], *parts], fills[each.array][:first]
+    if not parts:
+        return np.zeros(0), 0.0, True
+    counts, exposures = jnp.concatenate(parts), np.concatenate([each.exposures for each in model.counts])
+    return counts, jnp.sum(poisson(counts, exposures).constant), COUNT.contains(counts).all()
 
 
 def _numbered(partition: BoundPartition, labels: Array) -> tuple[Array, Array]:
@@ -143,6 +80,9 @@ def _numbered(partition: BoundPartition, labels: Array) -> tuple[Array, Array]:
     order = jnp.argsort(labels)
     steps = jnp.concatenate([jnp.zeros(1, int), labels[order][1:] != labels[order][:-1]])
     numbered = jnp.zeros(len(labels), int).at[order].set(jnp.cumsum(steps))
+    if partition.steps:
+        runs = partition.shape[0] + (jnp.diff(numbered.reshape(partition.shape)) != 0).sum()
+        return numbered, runs == numbered.max() + 1
     known = np.flatnonzero(partition.known >= 0)
     if not len(known):
         return numbered, True
@@ -201,7 +141,7 @@ def _add_filled_rows(
     return stats, jnp.broadcast_to(constant, len(values)).sum(), allowed
 
 
-def _log_marginal(table: BoundTable, stats: Array, priors: Array, rows: np.ndarray) -> Array:
+def _log_marginal(table: BoundTable, stats: Array, priors: Array, rows: Array) -> Array:
     if not len(stats):
         return 0.0
     occupied = stats[:, 0] > 0.25

@@ -1,0 +1,124 @@
+"""Check a state, choose static bounds for it, and keep the arithmetic in 64 bits."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bnpl.binding.bound import BoundModel
+from bnpl.density.joint import log_joint
+from bnpl.errors import BnplError, suggest
+from bnpl.maths import Array
+
+# Under `jit` the number of blocks has a bound: by default, as many as keep each table to this size.
+DEFAULT_TABLE_SIZE = 2**20
+
+
+class LogDensity:
+    """log p(data, latents), in 64 bits whatever JAX's own setting."""
+
+    def __init__(self, model: BoundModel) -> None:
+        self.model = model
+        self.shapes: dict[str, tuple[int, ...]] = {
+            **{name: each.shape for name, each in model.structures.items()},
+            **{name: each.shape for name, each in model.scalars.items()},
+            **{name: places.shape for name, places in model.gap_places().items()},
+        }
+        self._compiled = cache(self._compile)
+        with jax.enable_x64(True), jax.ensure_compile_time_eval():
+            self.entries = [
+                [jax.device_put((term.items.copy(), term.offsets.copy(), term.amounts.copy())) for term in table.terms]
+                for table in model.tables
+            ]
+
+    def __call__(self, state: Mapping[str, Any], max_blocks: int | None = None) -> jax.Array:
+        self._check(state)
+        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(dict(state)))
+        labels = {name: _array(state[name]) for name in self.model.structures}
+        numbers = {name: _array(state[name], float) for name in state if name not in labels}
+        capacities = tuple(self._capacity(name, labels[name], max_blocks) for name in self.model.partitions)
+        capacities += tuple(self._fork_capacity(name, labels[name], max_blocks) for name in self.model.trees)
+        function = partial(self._compiled(capacities), self.entries)
+        if traced:
+            return _in_64_bits(function, numbers, labels)
+        with jax.enable_x64(True):
+            return function(numbers, labels)
+
+    def _check(self, state: Mapping[str, Any]) -> None:
+        latents = f"the latents are {', '.join(self.shapes)}"
+        for name in state.keys() - self.shapes.keys():
+            raise BnplError(f"'{name}' is not sampled in this model; {suggest(name, self.shapes, latents)}")
+        for name, shape in self.shapes.items():
+            if name not in state:
+                raise BnplError(f"log_density needs a value for '{name}'; {latents}")
+            if _array(state[name]).shape != shape:
+                raise BnplError(f"'{name}' must have shape {shape}, not {_array(state[name]).shape}")
+
+    def _capacity(self, name: str, labels: Array, max_blocks: int | None) -> int:
+        partition = self.model.partitions[name]
+        if partition.limit:
+            return partition.limit
+        if max_blocks is not None:
+            if max_blocks < 1:
+                raise BnplError(f"max_blocks must be 1 or more, not {max_blocks}")
+            return min(partition.items, max_blocks)
+        if not isinstance(labels, jax.core.Tracer):
+            # Powers of two, so that few shapes are ever compiled.
+            return min(partition.items, max(32, 2 ** math.ceil(math.log2(len(np.unique(labels))))))
+        bounds = [
+            (DEFAULT_TABLE_SIZE / max(1, table.layout.keys * table.width)) ** (1 / len(term.cell_map.slots))
+            for table in self.model.tables
+            for term in table.terms
+            if name in term.cell_map.slots and not term.cell_map.tree
+        ]
+        return min(partition.items, max(32, int(min(bounds, default=DEFAULT_TABLE_SIZE))))
+
+    def _fork_capacity(self, name: str, parents: Array, max_blocks: int | None) -> int:
+        """The most pairs of siblings. `max_blocks` allows for that many children of one node."""
+        leaves = self.model.trees[name].items
+        if isinstance(parents, jax.core.Tracer):
+            widths = [each.layout.keys * each.width for each in self.model.tables if each.layout.tree == name]
+            wanted = 4 * leaves + (
+                math.comb(max_blocks, 2) if max_blocks else DEFAULT_TABLE_SIZE // 4 // max([1, *widths])
+            )
+        else:
+            children = np.unique(parents[parents >= 0], return_counts=True)[1]
+            wanted = 2 ** int(max(1023, (children * (children - 1) // 2).sum())).bit_length()
+        return min(math.comb(leaves, 2), wanted)
+
+    def _compile(self, capacities: tuple[int, ...]) -> Callable[..., jax.Array]:
+        return jax.jit(partial(log_joint, self.model, dict(zip(self.model.structures, capacities))))
+
+
+def _array(value: Any, dtype: Any = None) -> Array:
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+        return jnp.asarray(value, dtype)
+    return np.array(value, dtype)
+
+
+def _in_64_bits(function: Callable[..., jax.Array], numbers: Any, labels: Any) -> jax.Array:
+    """JAX's 64-bit context ends before a caller's `grad` runs backwards, so the gradient is taken inside it."""
+
+    precision = jax.dtypes.canonicalize_dtype(float)
+
+    def widened(numbers: Any, labels: Any) -> jax.Array:
+        return function(jax.tree.map(lambda each: jnp.asarray(each, jnp.float64), numbers), labels).astype(precision)
+
+    @jax.custom_jvp
+    def value(numbers: Any, labels: Any) -> jax.Array:
+        with jax.enable_x64(True):
+            return widened(numbers, labels)
+
+    @value.defjvp
+    def value_and_change(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+        with jax.enable_x64(True):
+            result, gradient = jax.value_and_grad(widened)(*primals)
+            gradient = jax.tree.map(lambda each: each.astype(precision), gradient)
+        changes = (jnp.sum(gradient[name] * tangents[0][name]).astype(precision) for name in gradient)
+        return result, sum(changes, jnp.zeros((), precision))
+
+    return value(numbers, labels)

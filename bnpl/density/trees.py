@@ -1,0 +1,54 @@
+"""A tree's prior, and the statistics of its forks."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from bnpl.binding.tables import BoundTable
+from bnpl.maths import Array
+from bnpl.structures import fragmentation
+from bnpl.structures.ancestry import Ancestry, Forks
+
+
+class TreeState:
+    """`leaves` gives each item's leaf. There is room for `pairs` pairs of siblings."""
+
+    def __init__(self, parents: Array, leaves: Array, pairs: int) -> None:
+        parents, leaves, self.items = jnp.asarray(parents), jnp.asarray(leaves), len(leaves)
+        inner = (parents >= self.items) & (parents < len(parents)) & (parents % 1 == 0)
+        named = ((leaves >= 0) & (leaves < self.items) & (leaves % 1 == 0)).all() & (inner | (parents == -1)).all()
+        self.leaves = jnp.clip(leaves.astype(int), 0, self.items - 1)
+        self.ancestry = ancestry = Ancestry(jnp.where(inner, parents, -1))
+        self.forks = Forks(ancestry)
+        self.sides, self.fits = self.forks.sides(pairs), self.forks.pairs <= pairs
+        occupied = jnp.zeros(len(parents) + 1).at[self.leaves].set(1.0)
+        self.sizes, self.children = ancestry.below(occupied)[:-1].astype(int), ancestry.children[:-1]
+        used, linked = self.sizes > 0, parents >= 0
+        one_root = (used & ~linked).sum() == 1
+        self.is_valid = named & ancestry.acyclic & one_root & (used | ~linked).all() & (self.children != 1).all()
+
+    def log_prior(self, parameters: Array) -> Array:
+        counts = np.arange(2.0, self.items + 2)
+        normalisers = fragmentation.log_normaliser(
+            parameters, counts, jnp.cumsum(fragmentation.normaliser_term(parameters, counts))
+        )
+        siblings = jnp.append(0.0, jnp.cumsum(fragmentation.log_sibling(parameters, counts)))
+        own = siblings[jnp.maximum(self.children - 2, 0)] - normalisers[jnp.maximum(self.sizes - 2, 0)]
+        as_child = fragmentation.log_child(parameters, jnp.maximum(self.sizes, 1) * 1.0)
+        has_parent = self.ancestry.parent[:-1] != self.ancestry.nowhere
+        return jnp.where(self.children > 1, own, 0.0).sum() + jnp.where(has_parent, as_child, 0.0).sum()
+
+    def statistics(self, table: BoundTable, items: Array, offsets: Array, amounts: Array) -> Array:
+        """A row for each fork, holding the statistics of all its keys."""
+        (term,), (first, second) = table.terms, self.sides
+        cells = self.forks.of(self.leaves[items[:, 0]], self.leaves[items[:, 1]])
+        stats = jnp.zeros((len(first), table.layout.keys * table.width)).at[cells, offsets].add(amounts, mode="drop")
+        is_pair = np.arange(len(first)) >= self.forks.nodes
+        if term.background is not None:
+            layers = np.arange(self.items) % term.layers
+            held = self.ancestry.below(jnp.zeros((self.forks.nodes, term.layers)).at[self.leaves, layers].add(1.0))
+            combinations = held[first] * held[second] * jnp.where(is_pair, 2, first < self.items)[:, None]
+            by_key = jnp.tile(
+                combinations * (first != self.ancestry.nowhere)[:, None], table.layout.keys // term.layers
+            )
+            stats += (by_key[:, :, None] * term.background).reshape(stats.shape)
+        return stats * np.where(is_pair, term.cell_map.reads_pairs, term.cell_map.reads_leaves)[:, None]
