@@ -43,7 +43,7 @@ def test_missing_counts_are_sampled_from_their_posterior():
     with jax.enable_x64(True):
         weights = np.exp(np.asarray(jax.vmap(posterior.log_density)({"z": z, "A": 1.0 * counts})))
     weights /= weights.sum()
-    run = posterior.sample(chains=2, warmup=200, draws=20_000, seed=1, progress=False)
+    run = posterior.sample(chains=2, warmup=200, draws=80_000, seed=1, progress=False)
     np.testing.assert_allclose(run["A"].mean(axis=(0, 1)), weights @ counts, rtol=0.06)
     assert run.blocks("z").mean() == pytest.approx(weights @ (z.max(axis=1) + 1), abs=0.03)
 

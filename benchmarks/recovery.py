@@ -1,0 +1,76 @@
+"""Do the tree and degree-corrected models find what is there?
+
+    python benchmarks/recovery.py planted
+    python benchmarks/recovery.py moves
+    python benchmarks/recovery.py camps polblogs_lcc.npz
+
+For `camps`, the file holds a network as `A` and a published grouping as `labels`.
+"""
+
+import argparse
+
+import numpy as np
+
+import bnpl
+
+
+def undirected(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.triu(rng.random(chances.shape) < chances, 1)
+
+
+def planted(options: argparse.Namespace, sampling: dict) -> None:
+    rng = np.random.default_rng(options.seed)
+    place = rng.permutation(256)
+    chances = np.select([place[:, None] // size == place // size for size in (4, 16, 64)], [0.95, 0.6, 0.2], 0.02)
+    links = undirected(chances, rng)
+    for model in ("hierarchy", "binary_hierarchy", "hierarchical_irm"):
+        run = bnpl.load(model).bind({"A": links}).sample(**sampling)
+        found = run.consensus("t", least_support=0.5)
+        clades = [found.members(each) for each in range(len(found.clades))]
+        for size in (64, 16, 4):
+            held = sum(np.flatnonzero(place // size == group).tolist() in clades for group in range(256 // size))
+            print(f"{model}: {held} of {256 // size} groups of {size} have support 0.5 or more")
+
+
+def moves(options: argparse.Namespace, sampling: dict) -> None:
+    """60 vertices in groups of 10 within 30; six of them move to another group in one of 10 snapshots."""
+    rng = np.random.default_rng(options.seed)
+    group = np.tile(np.arange(60) // 10, (10, 1))
+    true = {(int(vertex), int(rng.integers(1, 10))) for vertex in rng.choice(60, 6, replace=False)}
+    for vertex, step in true:
+        group[step:, vertex] = (group[0, vertex] + rng.integers(1, 6)) % 6
+    same = [group[:, :, None] // size == group[:, None] // size for size in (1, 3)]
+    links = undirected(np.select(same, [0.8, 0.25], 0.03), rng)
+    changes = bnpl.load("temporal_hierarchy").bind({"A": links}).sample(**sampling).changes("state")
+    found = set(map(tuple, np.argwhere(changes > 0.5).tolist()))
+    print(f"{len(found & true)} of {len(true)} moves found at their snapshot; {len(found - true)} others reported")
+
+
+def camps(options: argparse.Namespace, sampling: dict) -> None:
+    data = np.load(options.file)
+    camp, log_degree = data["labels"], np.log(data["A"].sum(axis=1))
+    print("| Model | Blocks | Vertices in their block's main camp | Variance of log degree between blocks | R-hat |")
+    print("|---|--:|--:|--:|--:|")
+    for model in ("irm", "degree_corrected"):
+        run = bnpl.load(model).bind({"A": data["A"]}).sample(**sampling)
+        pure, explained = [], []
+        for z in run["z"][:, :: max(1, run["z"].shape[1] // 50)].reshape(-1, len(camp)):
+            pure.append(sum(np.bincount(camp[z == block]).max() for block in range(z.max() + 1)) / len(z))
+            explained.append((np.bincount(z, log_degree) / np.bincount(z))[z].var() / log_degree.var())
+        blocks, rhat = run.blocks("z").mean(), run.summary().quantities[0].rhat
+        print(f"| {model} | {blocks:.1f} | {np.mean(pure):.1%} | {np.mean(explained):.0%} | {rhat:.2f} |", flush=True)
+
+
+def main() -> None:
+    tasks = {each.__name__: each for each in (planted, moves, camps)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("task", choices=tasks)
+    parser.add_argument("file", nargs="?")
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    tasks[options.task](options, {"seconds": options.seconds, "seed": options.seed, "workers": 1, "progress": False})
+
+
+if __name__ == "__main__":
+    main()
