@@ -19,17 +19,19 @@ def undirected(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def planted(options: argparse.Namespace, sampling: dict) -> None:
-    rng = np.random.default_rng(options.seed)
-    place = rng.permutation(256)
-    chances = np.select([place[:, None] // size == place // size for size in (4, 16, 64)], [0.95, 0.6, 0.2], 0.02)
-    links = undirected(chances, rng)
-    for model in ("hierarchy", "binary_hierarchy", "hierarchical_irm"):
-        run = bnpl.load(model).bind({"A": links}).sample(**sampling)
-        found = run.consensus("t", least_support=0.5)
-        clades = [found.members(each) for each in range(len(found.clades))]
-        for size in (64, 16, 4):
-            held = sum(np.flatnonzero(place // size == group).tolist() in clades for group in range(256 // size))
-            print(f"{model}: {held} of {256 // size} groups of {size} have support 0.5 or more")
+    """Five graphs of 256 vertices, in nested groups of 4, 16 and 64."""
+    models = ("hierarchy", "binary_hierarchy", "hierarchical_irm")
+    print("| Graph |", " | ".join(models), "|\n|---|--:|--:|--:|")
+    for seed in range(options.seed, options.seed + 5):
+        rng = np.random.default_rng(seed)
+        place, held = rng.permutation(256), []
+        same = [place[:, None] // size == place // size for size in (4, 16, 64)]
+        links = undirected(np.select(same, [0.95, 0.6, 0.2], 0.02), rng)
+        groups = [np.flatnonzero(place // size == each).tolist() for size in (16, 64) for each in range(256 // size)]
+        for model in models:
+            found = bnpl.load(model).bind({"A": links}).sample(**sampling).consensus("t")
+            held.append(sum(found.members(each) in groups for each in range(len(found.clades))))
+        print(f"| {seed} |", " | ".join(map(str, held)), "|", flush=True)
 
 
 def moves(options: argparse.Namespace, sampling: dict) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bnpl.results.average_tree import distinct_groups
 from bnpl.structures.ancestry import Ancestry
 
 LEAST_SUPPORT = 0.1
@@ -69,7 +70,8 @@ def _items_below(
 
 
 def consensus(parents: np.ndarray, leaves: np.ndarray, names: Sequence[str], least_support: float) -> Consensus:
-    """By the extended majority rule: in order of support, each clade that fits those before it.
+    """In turn, each clade that fits those before it: the clades of most draws, the groups that keep together on
+    average, then the other clades in order of support. From a `least_support` of a half, only the first kind.
 
     `parents` and `leaves` have a row for each draw; `leaves` gives each item's leaf.
     """
@@ -83,16 +85,25 @@ def consensus(parents: np.ndarray, leaves: np.ndarray, names: Sequence[str], lea
             _items_below(parents[first : first + batch], leaves[first : first + batch], each)[2] for each in codes
         )
         used = np.flatnonzero(low[:-1])
-        found.append(low[used].astype(np.uint64) ^ (high[used].astype(np.uint64) << np.uint64(24)))
+        found.append(_hashed(low[used], high[used]))
         places.append(used + first * parents.shape[1])
-    _, examples, times = np.unique(np.concatenate(found), return_index=True, return_counts=True)
+    hashes, examples, times = np.unique(np.concatenate(found), return_index=True, return_counts=True)
     likeliest = np.argsort(-times, kind="stable")[: min(4 * items, (times >= least_support * len(parents)).sum())]
-    nesting = _Nesting(items)
+    clades = []
     for place, count in zip(np.concatenate(places)[examples[likeliest]], times[likeliest]):
         row, node = divmod(place, parents.shape[1])
         own = _members(parents[row], leaves[row], node) if node >= items else np.flatnonzero(leaves[row] == node)
+        clades.append((own, count))
+    groups = distinct_groups(parents, leaves) if least_support < 0.5 else ()
+    averaged = [(own, times[hashes == _hashed(*codes[:, own].sum(axis=1))].sum()) for own in groups]
+    majority, nesting = sum(2 * count > len(parents) for _, count in clades), _Nesting(items)
+    for own, count in [*clades[:majority], *averaged, *clades[majority:]]:
         nesting.add_if_compatible(own, float(count / len(parents)))
     return Consensus(nesting.clades(), list(names))
+
+
+def _hashed(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return low.astype(np.uint64) ^ (high.astype(np.uint64) << np.uint64(24))
 
 
 def _members(parents: np.ndarray, leaves: np.ndarray, node: int) -> np.ndarray:
@@ -110,7 +121,8 @@ class _Nesting:
     def add_if_compatible(self, members: np.ndarray, support: float) -> None:
         shared = Counter(clade for item in members for clade in self.holders[item])
         nests = all(count in (len(members), len(self.members[clade])) for clade, count in shared.items())
-        if nests and 1 < len(members) < self.items:
+        known = any(count == len(members) == len(self.members[clade]) for clade, count in shared.items())
+        if nests and not known and 1 < len(members) < self.items:
             for item in members:
                 self.holders[item].append(len(self.members))
             self.supports.append(support)

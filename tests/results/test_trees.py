@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import bnpl
+from bnpl.results.average_tree import mean_distances
 from bnpl.results.diagnostics import tree_ratio
 from bnpl.results.trees import consensus
 
@@ -58,3 +59,13 @@ def test_the_temporal_hierarchy_finds_who_moved_and_when():
     assert {(each.sequence, each.step) for each in run.summary().runs[0].changes[:2]} == {("3", 2), ("20", 4)}
     with pytest.raises(bnpl.BnplError, match="not a tree"):
         run.consensus("state")
+
+
+def test_a_group_is_kept_though_each_draw_has_another_stray():
+    parents = np.tile(np.r_[[16] * 8, [17] * 8, 18, 18, [-1] * 13], (16, 1))
+    parents[np.arange(16), np.arange(16)] ^= 1
+    leaves = np.tile(np.arange(16), (16, 1))
+    found = consensus(parents, leaves, list("abcdefghijklmnop"), 0.1)
+    assert found.newick() == "((a,b,c,d,e,f,g,h)0.00,(i,j,k,l,m,n,o,p)0.00)1.00;"
+    sizes = np.exp(mean_distances(np.array([LADDER]), np.arange(4)[None]))
+    np.testing.assert_allclose(sizes, [[1, 2, 3, 4], [2, 1, 3, 4], [3, 3, 1, 4], [4, 4, 4, 1]])

@@ -61,7 +61,9 @@ def test_what_is_not_a_tree_has_density_zero(parents):
 def test_past_its_bound_on_forks_the_density_is_nan():
     posterior, star = bnpl.load("hierarchy").bind({"A": np.zeros((20, 20))}), np.r_[[20] * 20, [-1] * 19]
     assert np.isnan(jax.jit(lambda t: posterior.log_density({"t": t}, max_blocks=2))(star))
-    assert jax.jit(posterior.log_density)({"t": star}) == pytest.approx(float(posterior.log_density({"t": star})), rel=1e-6)
+    assert jax.jit(posterior.log_density)({"t": star}) == pytest.approx(
+        float(posterior.log_density({"t": star})), rel=1e-6
+    )
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
