@@ -10,18 +10,20 @@ if TYPE_CHECKING:
     from bnpl.families import register_family
     from bnpl.kernels.registry import register_kernel
     from bnpl.model import Model, compile, load
-    from bnpl.posterior import Posterior
-    from bnpl.results.run import Run, open_run
+    from bnpl.posterior import Interrupted, Posterior
+    from bnpl.run import Run, compare, open_run
 
 __all__ = [
     "AuditError",
     "BnplError",
+    "Interrupted",
     "KernelError",
     "Model",
     "ModelError",
     "Posterior",
     "Run",
     "__version__",
+    "compare",
     "compile",
     "load",
     "open_run",
@@ -32,8 +34,8 @@ __all__ = [
 # Imported on first use, so that `import bnpl` and `bnpl --help` do not wait for Numba.
 _HOMES = {
     "model": ("Model", "compile", "load"),
-    "posterior": ("Posterior",),
-    "results.run": ("Run", "open_run"),
+    "posterior": ("Interrupted", "Posterior"),
+    "run": ("Run", "compare", "open_run"),
     "families": ("register_family",),
     "kernels.registry": ("register_kernel",),
 }

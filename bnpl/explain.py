@@ -1,12 +1,40 @@
 """What `bnpl check` says about a model and its data."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bnpl.binding.bound import BoundModel
+from bnpl.binding.inputs import Inputs
 from bnpl.compiler.plan import Plan
 from bnpl.data.arrays import nonzero
+from bnpl.data.naming import printable, some
 from bnpl.errors import plural
 from bnpl.sampling.mixes import Move, describe
+
+_MOST_COLUMNS = 30
+
+
+def _data(inputs: Inputs) -> Iterator[str]:
+    naming = inputs.naming
+    for name, array in inputs.arrays.items():
+        if name not in inputs.given:
+            yield f"{name}: not given"
+            continue
+        at, values = nonzero(array)
+        missing, titles = np.isnan(values), naming.columns.get(name, [])
+        shape = " x ".join(f"{length:,}" for length in array.shape) or "one number"
+        held = f" ({len(inputs.held[name]):,} held out)" if name in inputs.held else ""
+        yield f"{name}: {shape}, {len(values) - missing.sum():,} not zero, {missing.sum():,} missing{held}"
+        if titles and array.ndim == 2 and name not in naming.pairs and len(titles) <= _MOST_COLUMNS:
+            gaps = np.bincount(at[1][missing], minlength=len(titles))
+            for title, count, levels in zip(titles, gaps, naming.levels.get(name, [[]] * len(titles))):
+                yield f"  {printable(title)}: {count:,} missing" + f"; levels {some(levels)}" * bool(levels)
+        elif name in naming.levels:
+            yield f"  levels {some(naming.levels[name][0])}"
+    for name, size in inputs.sizes.items():
+        named = name in naming.items and name not in naming.numbered
+        yield f"{name} = {size.astype(int).tolist()}" + (f": {some(naming.items[name], 6)}" if named else "")
 
 
 def explain(plan: Plan, moves: list[Move], bound: BoundModel | None) -> str:
@@ -25,13 +53,9 @@ def explain(plan: Plan, moves: list[Move], bound: BoundModel | None) -> str:
             f"by {'Metropolis steps' if any(each.array == name for each in bound.counts) else 'Gibbs sampling'}"
             for name, places in bound.gap_places().items()
         ]
-        for name, array in bound.inputs.arrays.items():
-            values = nonzero(array)[1]
-            missing = int(np.isnan(values).sum())
-            shape = " x ".join(f"{length:,}" for length in array.shape) or "one number"
-            data.append(f"{name}: {shape}, {len(values) - missing:,} not zero, {missing:,} missing")
-        data += [f"{name} = {size.astype(int).tolist()}" for name, size in bound.inputs.sizes.items()]
-    sections = {"Data": data, "Integrated out": collapsed, "Sampled": sampled}
+        data = list(_data(bound.inputs))
+    reports = [each.target.name for each in plan.story.reports]
+    sections = {"Data": data, "Integrated out": collapsed, "Sampled": sampled, "Reported": reports}
     return "\n".join(
         f"{title}\n" + "\n".join(f"  {line}" for line in lines) for title, lines in sections.items() if lines
     )

@@ -6,18 +6,34 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bnpl.binding.bound import bind
+from bnpl.binding.holdout import make_holdout
+from bnpl.binding.inputs import bind_inputs
 from bnpl.checker import check
 from bnpl.checker.expressions import rank_name
-from bnpl.compiler import lower
+from bnpl.compiler import lower, tell
 from bnpl.compiler.inline import settable_scalars
-from bnpl.compiler.plan import Plan
+from bnpl.compiler.plan import Plan, Story
 from bnpl.data.arrays import as_dense
-from bnpl.data.files import NpzFile
 from bnpl.errors import BnplError, Source, suggest
+from bnpl.generative.simulate import simulate
 from bnpl.posterior import Posterior
+from bnpl.reading.dataset import read_dataset
+from bnpl.reading.declared import declarations
+from bnpl.reading.options import read_options
 from bnpl.resources import standard_models
+from bnpl.sampling.options import whole
 from bnpl.syntax.parser import MAX_CHARACTERS, parse
+
+
+class Simulation(dict[str, np.ndarray]):
+    """Arrays by name. `notes` says what was assumed."""
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], notes: list[str]) -> None:
+        super().__init__(arrays)
+        self.notes = notes
 
 
 class Model:
@@ -36,6 +52,11 @@ class Model:
 
     def plan(self, params: Mapping[str, Any]) -> Plan:
         """What is collapsed and what is sampled, once `params` are fixed."""
+        return lower(self._story(params))
+
+    def _story(self, params: Mapping[str, Any]) -> Story:
+        if not isinstance(params, Mapping):
+            raise BnplError(f"params must map names to values, as in {{'a': 1}}, but is a {type(params).__name__}")
         scalars = [name for name in settable_scalars(self.program) if self._scope[name].role == "number"]
         settable = [name for name, symbol in self._scope.items() if symbol.role in ("param", "size")]
         settable += [name for name in scalars if not self._scope[name].type.shape]
@@ -48,18 +69,39 @@ class Model:
             rank, given = len(self._scope[name].type.shape), as_dense(name, value).ndim
             if given > rank:
                 raise BnplError(f"'{name}' must be {rank_name(rank)}, not {rank_name(given)}")
-        return lower(self.program, params)
+        return tell(self.program, self._scope, params)
 
     def bind(
-        self, data: Mapping[str, Any] | str | os.PathLike[str] | None = None, params: Mapping[str, Any] | None = None
+        self,
+        data: Any = None,
+        params: Mapping[str, Any] | None = None,
+        *,
+        holdout: float | Mapping[str, float] | None = None,
+        holdout_seed: int = 0,
+        prior_only: bool = False,
+        **reading: Any,
     ) -> Posterior:
-        """`data` maps names to arrays, or is the path of an `.npz` file. `params` may fix random scalars too."""
-        if isinstance(data, str | os.PathLike):
-            data = NpzFile(data)
-        for what, given in (("data", data), ("params", params)):
-            if given is not None and not isinstance(given, Mapping):
-                raise BnplError(f"{what} must map names to values, as in {{'x': x}}, but is a {type(given).__name__}")
-        return Posterior(self.source, bind(self.plan(params or {}), data or {}, params or {}))
+        """`data` maps names to arrays, frames or graphs; or is one frame or graph; or names files as the command does.
+
+        `params` may fix random scalars too. `reading` takes the command's options for files, such as `id="patient"`.
+        """
+        plan, options = self.plan({} if params is None else params), read_options(reading)
+        declared = declarations(plan.story)
+        split, dataset = make_holdout(holdout, holdout_seed, declared), read_dataset(data, declared, options)
+        inputs = bind_inputs(plan.story, dataset, params or {}, split, imagine=prior_only)
+        if split and not inputs.held:
+            raise BnplError("that share holds out no entry; raise it")
+        return Posterior(self.source, bind(plan, inputs, prior_only), options, prior_only)
+
+    def simulate(
+        self, data: Any = None, params: Mapping[str, Any] | None = None, seed: int | None = None, **reading: Any
+    ) -> Simulation:
+        """One draw of the data, the latents and the reports. `data` gives covariates and sizes; `params`, sizes too."""
+        story = self._story({} if params is None else params)
+        dataset = read_dataset(data, declarations(story), read_options(reading))
+        inputs = bind_inputs(story, dataset, params or {}, imagine=True)
+        rng = np.random.default_rng(None if seed is None else whole("seed", seed, 0, 2**63 - 1))
+        return Simulation(simulate(story, inputs, rng), inputs.notes)
 
 
 def compile(source: str, name: str = "<model>") -> Model:

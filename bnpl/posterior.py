@@ -1,28 +1,43 @@
 """A model with its data."""
 
+import os
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from bnpl.binding.bound import BoundModel
+from bnpl.binding.items import segments
 from bnpl.binding.scale import scale_notes
 from bnpl.engine.build import Blueprint
-from bnpl.errors import Source
-from bnpl.results.record import KernelCounts, Record
-from bnpl.results.run import Run
+from bnpl.errors import BnplError, Source
+from bnpl.files import PathLike, check_writable
+from bnpl.reading.options import ReadOptions
+from bnpl.results import runfile
+from bnpl.results.record import KernelCounts, Record, Request
+from bnpl.resuming import Keeper, check_same_problem, remaining
+from bnpl.run import Run
+from bnpl.sampling.checkpoint import Checkpoint
 from bnpl.sampling.mixes import Move, choose_moves, describe
-from bnpl.sampling.options import Rounds, make_options
-from bnpl.sampling.sampler import Sampler, Samples, group_of_chain
+from bnpl.sampling.options import Options, Rounds, make_options
+from bnpl.sampling.sampler import Draws, Sampler, Samples, group_of_chain
 
 if TYPE_CHECKING:
     from bnpl.density import LogDensity
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during sampling. `run` holds what was drawn, and can be resumed."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.run = run
+
+
 class Posterior:
-    def __init__(self, source: Source, bound: BoundModel) -> None:
-        self.source, self.bound = source, bound
+    def __init__(self, source: Source, bound: BoundModel, reading: ReadOptions, prior_only: bool = False) -> None:
+        self.source, self.bound, self.reading, self.prior_only = source, bound, reading, prior_only
         self.blueprint = Blueprint(bound)
 
     @property
@@ -56,7 +71,7 @@ class Posterior:
     def sample(
         self,
         *,
-        chains: int = 4,
+        chains: int | None = None,
         warmup: int | None = None,
         draws: int | None = None,
         thin: int | None = None,
@@ -66,48 +81,96 @@ class Posterior:
         workers: int | None = None,
         infer: Mapping[str, str] | None = None,
         progress: bool = True,
+        out: PathLike | None = None,
+        resume: Run | bool = False,
     ) -> Run:
-        """Draw from the posterior: by default, 1,000 draws a chain after 1,000 warm-up iterations.
+        """Draw from the posterior: by default 4 chains, each with 1,000 draws after 1,000 warm-up iterations.
 
         `seconds` is a wall-time budget in their place; `rounds=run.rounds` with `seed=run.seed` repeats such a run.
+        The run is saved to `out` as it goes. `resume` goes on from a run, or if True from `out`, if that exists.
         """
-        options = make_options(chains, warmup, draws, thin, seconds, rounds, seed, workers)
-        moves = choose_moves(self.bound.plan, infer)
-        samples = Sampler(self.blueprint, moves, options, self.log_density).run(progress)
-        return Run(self._record(samples, moves, options.seed))
+        if out is not None:
+            check_writable(out)
+        elif resume is True:
+            raise BnplError("resume=True needs the path of the run file, as out=; or give resume an earlier run")
+        earlier = resume.record if isinstance(resume, Run) else None
+        if resume is True and out is not None and os.path.exists(out):
+            earlier = runfile.load(out)
+        infer = earlier.request.infer if earlier and not infer else infer
+        if earlier:
+            check_same_problem(earlier, self.source, self.bound.inputs, self.prior_only)
+        moves, start = choose_moves(self.bound.plan, infer), None
+        if earlier:
+            start = (
+                Checkpoint.from_arrays(earlier.sampler_state),
+                Draws(earlier.draws, earlier.blocks, earlier.log_density),
+            )
+            asked = {"chains": chains, "warmup": warmup, "draws": draws, "thin": thin, "seconds": seconds}
+            options = remaining(
+                earlier, start[0], asked | {"rounds": rounds, "seed": seed, "workers": workers}, _chosen(moves)
+            )
+        else:
+            options = make_options(chains, warmup, draws, thin, seconds, rounds, seed, workers)
+        sampler = Sampler(self.blueprint, moves, options, self.log_density, start)
 
-    def _record(self, samples: Samples, moves: list[Move], seed: int) -> Record:
-        bound, inputs = self.bound, self.bound.inputs
+        keeper = None if out is None else Keeper(Path(out), resumed=earlier is not None and resume is True)
+
+        def keep(samples: Samples) -> Run:
+            run = Run(self._record(samples, moves, options, infer or {}), self.bound)
+            if keeper:
+                keeper.save(run)
+            return run
+
+        begun = sampler.samples.now.round_number
+        try:
+            return keep(sampler.run(progress, keep if keeper else None))
+        except KeyboardInterrupt:
+            if sampler.samples.now.round_number == begun:
+                raise
+            raise Interrupted(keep(sampler.samples)) from None
+
+    def _record(self, samples: Samples, moves: list[Move], options: Options, infer: Mapping[str, str]) -> Record:
+        bound, inputs, story, now = self.bound, self.bound.inputs, self.bound.plan.story, samples.now
+        reports, draws = [each.target.name for each in story.reports], Draws.joined(samples.parts)
         kinds = dict.fromkeys(bound.latents, "gaps") | dict.fromkeys(bound.scalars, "scalar")
         kinds |= {name: "labels" if each.labelled else "partition" for name, each in bound.partitions.items()}
         kinds |= {name: "runs" for name, each in bound.partitions.items() if each.steps}
-        kinds |= dict.fromkeys(bound.trees, "tree")
+        kinds |= dict.fromkeys(bound.trees, "tree") | dict.fromkeys(reports, "report")
         counts: dict[tuple[str, str], Any] = {}
-        for move, row in zip(moves, samples.counts):
+        for move, row in zip(moves, now.counts):
             counts[move.latent, move.kernel.name] = counts.get((move.latent, move.kernel.name), 0) + row
-        state = {
-            name: np.stack([getattr(each, name) for each in samples.states]) for name in ("labels", "numbers", "widths")
-        }
-        for number, group in enumerate(samples.groups):
-            parts = vars(group.pool) | vars(group.tuning)
-            state |= {f"group{number}_{name}": array for name, array in parts.items()}
         return Record(
             model_name=self.source.name,
             model_text=self.source.text,
-            data=inputs.arrays,
+            data=inputs.given,
+            held=inputs.held,
+            prior_only=self.prior_only,
             settings=inputs.settings,
-            names=inputs.names,
-            infer={move.latent: describe(moves, move.latent) for move in moves if not move.share},
-            seed=seed,
-            rounds=samples.rounds,
-            seconds=samples.seconds,
+            naming=inputs.naming,
+            reading={
+                key: list(each) if isinstance(each, tuple) else each for key, each in asdict(self.reading).items()
+            },
+            infer=_chosen(moves),
+            seed=options.seed,
+            request=Request(options.rounds, options.seconds, options.thin, dict(infer)),
+            rounds=now.rounds,
+            finished=samples.finished,
+            seconds=now.seconds,
             collapsed=tuple(self.collapsed),
             kinds=kinds,
             leaves={name: each.plan.partition for name, each in bound.trees.items() if each.plan.partition},
-            draws=samples.latents,
-            log_density=samples.log_density,
-            blocks={name: samples.blocks[..., number] for number, name in enumerate(bound.structures)},
-            group_of_chain=group_of_chain(len(samples.states)),
+            items={name: segments(bound, name, inputs.values) for name in bound.structures},
+            sizes={
+                name: [axis.size or "" for axis in story.scope[name].type.shape] for name in (*bound.scalars, *reports)
+            },
+            draws=draws.values,
+            log_density=draws.log_density,
+            blocks=draws.blocks,
+            group_of_chain=group_of_chain(options.chains),
             kernels=tuple(KernelCounts(*key, *map(int, row)) for key, row in counts.items()),
-            sampler_state=state,
+            sampler_state=samples.resume_from.as_arrays(),
         )
+
+
+def _chosen(moves: list[Move]) -> dict[str, str]:
+    return {move.latent: describe(moves, move.latent) for move in moves if not move.share}

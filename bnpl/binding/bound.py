@@ -3,13 +3,14 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bnpl.binding.coverage import check_coverage
 from bnpl.binding.evaluate import MAX_SIZE, Grid, evaluate
-from bnpl.binding.inputs import Inputs, bind_inputs
+from bnpl.binding.inputs import Inputs
+from bnpl.binding.layout import lay_out
 from bnpl.binding.observations import read_branch
 from bnpl.binding.tables import BoundTable, Gaps, bind_table
 from bnpl.binding.validate import check_values, checked_arguments, validate_written
@@ -125,6 +126,17 @@ class BoundModel:
             places.setdefault(counts.array, []).append(np.ravel_multi_index(counts.at, shape))
         return {name: np.concatenate(parts) for name, parts in places.items()}
 
+    def fills(self, latents: Mapping[str, Array]) -> tuple[list[Array], list[Array]]:
+        """The sampled entries, along the last axis: those of each of `gaps`, and of each of `counts`."""
+        # A latent lists an array's gaps in row-major order; the model goes statement by statement.
+        left = {name: latents[name][..., np.argsort(np.argsort(at))] for name, at in self.gap_places().items()}
+        lengths = [(each.array, int(np.isnan(each.rows.values).sum())) for each in self.gaps]
+        parts = []
+        for name, length in lengths + [(each.array, len(each.exposures)) for each in self.counts]:
+            parts.append(left[name][..., :length])
+            left[name] = left[name][..., length:]
+        return parts[: len(lengths)], parts[len(lengths) :]
+
     @property
     def latents(self) -> list[str]:
         return [*self.structures, *self.scalars, *self.gap_places()]
@@ -182,11 +194,10 @@ def _packed_priors(table: BoundTable, grid: Grid) -> tuple[Array, Array]:
     return points.spread(table.family.pack(centre=table.centre, **given)), penalty
 
 
-def bind(plan: Plan, data: Mapping[str, Any], params: Mapping[str, Any]) -> BoundModel:
-    inputs = bind_inputs(plan, data, params)
+def bind(plan: Plan, inputs: Inputs, prior_only: bool = False) -> BoundModel:
     grid = Grid(inputs.values)
     inputs.notes += check_coverage(plan.observed, inputs.arrays, grid)
-    for statement in plan.written:
+    for statement in plan.story.written:
         validate_written(statement, grid)
 
     scalars: dict[str, BoundScalars] = {}
@@ -207,12 +218,14 @@ def bind(plan: Plan, data: Mapping[str, Any], params: Mapping[str, Any]) -> Boun
         name: (each.items,) for name, each in trees.items()
     }
     limits = {name: each.limit for name, each in partitions.items()}
-    tables = [bound for table in plan.tables for bound in bind_table(table, grid, example_grid, shapes, limits)]
+    layouts = [lay_out(table, grid, limits) for table in plan.tables]
+    for layout in layouts:
+        for name in set(layout.varying) & set(layout.finite_axes):
+            partitions[layout.label_axes[name]] = replace(partitions[layout.label_axes[name]], labelled=True)
+    if prior_only:
+        return BoundModel(plan, inputs, partitions, trees, scalars, (), (), ())
+    tables = [bound for each in layouts if each.keys for bound in bind_table(each, grid, example_grid, shapes)]
     tables, counts = bind_weights(plan.weights, tables, shapes)
-    for table in tables:
-        for name in set(table.layout.varying) & set(table.layout.finite_axes):
-            partition = table.layout.label_axes[name]
-            partitions[partition] = replace(partitions[partition], labelled=True)
     direct = tuple(_bind_direct(each, grid) for each in plan.direct)
     return BoundModel(plan, inputs, partitions, trees, scalars, tuple(tables), tuple(counts), direct)
 

@@ -19,9 +19,11 @@ from bnpl.domains import COUNT
 from bnpl.errors import ModelError
 from bnpl.maths import Array, namespace, where
 from bnpl.syntax.tree import Binary, Call, Conditional, Expr, Index, Name, Number, Range, Reduction, Vector
-from bnpl.syntax.walk import reference
+from bnpl.syntax.walk import mentions, reference
 
 MAX_SIZE = 100_000_000
+# Under this name, a grid's values may hold others, which `mean`, `var` and `cov` read in their place.
+SUMMARISED = "'summarised"
 RELATIONS = {"!=": np.not_equal, "<": np.less, "<=": np.less_equal}
 
 
@@ -135,8 +137,10 @@ def _evaluate(expr: Expr, grid: Grid) -> Array:
         return np.eye(grid.size(operands[0]))[None]
     if expr.name == "index below":
         return positions(operands[0], grid, grid.size(operands[1])).astype(float)
-    inner = replace(grid, skip_missing=True) if expr.name in SUMMARIES else grid
-    return FUNCTIONS[expr.name](evaluate(operands[0], inner))
+    if expr.name in SUMMARIES:
+        fixed = grid.values.get(SUMMARISED, {}) if mentions(expr).isdisjoint(grid.indices) else {}
+        grid = replace(grid, values={**grid.values, **fixed}, skip_missing=True)
+    return FUNCTIONS[expr.name](evaluate(operands[0], grid))
 
 
 def _read(expr: Expr, name: str, indices: tuple[Expr, ...], grid: Grid) -> Array:

@@ -1,51 +1,66 @@
 """Give a value to every declared array, size and param."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from bnpl.binding.evaluate import MAX_SIZE, Grid, evaluate
-from bnpl.compiler.plan import Plan, law_of, target_names
-from bnpl.data.arrays import DataArray, as_data, as_dense, densify, entry, nonzero
-from bnpl.data.edges import from_edges, symmetrise
-from bnpl.distributions import DISTRIBUTIONS
-from bnpl.domains import BINARY, COUNT
+from bnpl.binding.evaluate import MAX_SIZE, SUMMARISED, Grid, evaluate
+from bnpl.binding.holdout import Holdout, hide
+from bnpl.checker.expressions import SUMMARIES
+from bnpl.compiler.plan import Story
+from bnpl.data.arrays import MAX_DENSE, DataArray, SparseArray, as_dense, densify, entry, nonzero
+from bnpl.data.edges import symmetrise
+from bnpl.data.naming import Naming, some
+from bnpl.domains import COUNT
 from bnpl.errors import BnplError, ModelError, plural, suggest
-from bnpl.syntax.tree import Data, Name, Number, Param
+from bnpl.reading.dataset import Dataset
+from bnpl.reading.declared import Declared, declarations
+from bnpl.syntax.tree import Call, Data, Name, Number, Param
+from bnpl.syntax.walk import descendants, mentions
 
 
 @dataclass
 class Inputs:
     values: dict[str, Any] = field(default_factory=dict)  # arrays, sizes and params
-    arrays: dict[str, DataArray] = field(default_factory=dict)
+    arrays: dict[str, DataArray] = field(default_factory=dict)  # in which held-out entries are missing
+    given: dict[str, DataArray] = field(default_factory=dict)  # the arrays that the user gave, with those entries
+    held: dict[str, np.ndarray] = field(default_factory=dict)  # their places, in row-major order
     sizes: dict[str, np.ndarray] = field(default_factory=dict)
     settings: dict[str, np.ndarray] = field(default_factory=dict)
-    names: np.ndarray | None = None
+    naming: Naming = field(default_factory=Naming)
     notes: list[str] = field(default_factory=list)
 
 
-def bind_inputs(plan: Plan, data: Mapping[str, Any], params: Mapping[str, Any]) -> Inputs:
-    inputs = Inputs(settings={name: as_dense(name, value) for name, value in params.items()})
-    for name, value in inputs.settings.items():
+def bind_inputs(
+    story: Story, data: Dataset, params: Mapping[str, Any], holdout: Holdout | None = None, imagine: bool = False
+) -> Inputs:
+    """With `imagine`, an observed array needs no values, only sizes."""
+    settings = {name: as_dense(name, value) for name, value in params.items()}
+    inputs, declared = Inputs(settings=settings, naming=data.naming, notes=list(data.notes)), declarations(story)
+    for name, value in settings.items():
         if not np.isfinite(value).all():
             raise BnplError(f"'{name}' is set to {value}, but must be finite")
-    declared = [each for each in plan.inputs if isinstance(each, Data)]
-    absent = [each for each in declared if each.target.name not in data and _vertex_axes(each)]
-    if "edges" in data and len(absent) == 1:
-        data = {each.target.name: data.get(each.target.name) for each in declared} | {
-            absent[0].target.name: data,
-            "names": data.get("names"),
-        }
-    for statement in plan.inputs:
-        if isinstance(statement, Data):
-            _bind_array(statement, plan, data, inputs)
-        else:
+    lengths = {size: n for name, array in data.arrays.items() for size, n in zip(declared[name].sizes, array.shape)}
+    for statement in story.inputs:
+        if isinstance(statement, Param):
             _bind_param(statement, inputs)
-    if data.get("names") is not None:
-        inputs.names = _names(data["names"], inputs)
+        elif (own := declared[statement.target.name]).name in data.arrays:
+            _bind_array(own, data.arrays[own.name], inputs, holdout)
+        elif own.statement.optional or (imagine and own.observed):
+            _bind_absent(own, lengths, inputs, story, imagine)
+        else:
+            raise _not_given(own, data.offered)
     return inputs
+
+
+def _not_given(declared: Declared, offered: list[str]) -> ModelError:
+    name, hint = declared.name, "give a file that holds it"
+    if offered:
+        hint = f"they hold {some(offered, 20)}; choose among them with {name}=FILE:NAME"
+    return ModelError(declared.statement.target.span, f"the data have no array '{name}'", suggest(name, offered, hint))
 
 
 def _bind_param(statement: Param, inputs: Inputs) -> None:
@@ -69,56 +84,53 @@ def _bind_param(statement: Param, inputs: Inputs) -> None:
     inputs.values[statement.name] = value
 
 
-def unordered_axes(name: str, plan: Plan) -> list[tuple[int, int]]:
-    """The pairs of axes in which an observed array is symmetric."""
-    pairs = {
-        tuple(sorted(target_names(statement).index(index.name) for index in each.names))
-        for statement in plan.observed
-        if statement.target.name == name
-        for each in statement.ranges
-        if each.unordered and {index.name for index in each.names} <= set(target_names(statement))
-    }
-    return [(first, second) for first, second in sorted(pairs)]
-
-
-def _vertex_axes(statement: Data) -> tuple[int, int] | None:
-    sizes = statement.target.indices
-    return next(((a, b) for b in range(len(sizes)) for a in range(b) if sizes[a] == sizes[b]), None)
-
-
-def _bind_array(statement: Data, plan: Plan, data: Mapping[str, Any], inputs: Inputs) -> None:
-    name = statement.target.name
-    value = data.get(name)
-    if value is None:
-        hint = (
-            f"they hold {', '.join(data)}; bind one with {name}=FILE:ARRAY"
-            if len(data)
-            else "give a file that holds it"
-        )
-        raise ModelError(statement.target.span, f"the data have no array '{name}'", suggest(name, data, hint))
-    symmetric = unordered_axes(name, plan)
-    if isinstance(value, Mapping) and "edges" in value:
-        pair = _vertex_axes(statement)
-        if not pair:
-            raise ModelError(statement.target.span, f"'{name}' is not square", "an edge list suits a square array only")
-        supports = {DISTRIBUTIONS[law_of(each).name].support for each in plan.observed if each.target.name == name}
-        value = from_edges(
-            value, len(statement.target.indices), pair, pair in symmetric, supports == {BINARY}, inputs.notes
-        )
-    array = as_data(name, value)
+def _bind_array(declared: Declared, array: DataArray, inputs: Inputs, holdout: Holdout | None) -> None:
+    name, statement = declared.name, declared.statement
     _bind_sizes(statement, array.shape, inputs)
     at, numbers = nonzero(array)
     if np.isinf(numbers).any():
         raise BnplError(f"{entry(name, at, np.isinf(numbers).argmax())} is infinite; use NaN for a missing value")
-    for first, second in symmetric:
+    for first, second in declared.symmetric:
         if array.shape[first] != array.shape[second]:
             raise ModelError(
                 statement.target.span, f"'{name}' is read in pairs, but has shape {array.shape}", "make it square"
             )
         array = symmetrise(name, array, (first, second))
-    inputs.arrays[name] = inputs.values[name] = array
+    inputs.given[name] = array
     if statement.levels:
         _bind_levels(statement, densify(name, array), inputs)
+    if holdout and declared.observed and len(places := holdout.places(declared, array)):
+        inputs.held[name], array = places, hide(array, places, declared.vertex_axes)
+    inputs.arrays[name] = inputs.values[name] = array
+
+
+def _bind_absent(declared: Declared, lengths: Mapping[str, int], inputs: Inputs, story: Story, imagine: bool) -> None:
+    """An optional array has no entries along the sizes that are its own, or is missing throughout."""
+    name, statement = declared.name, declared.statement
+    named = [each for each in statement.target.indices if isinstance(each, Name)]
+    for size in named:
+        value = inputs.settings.get(size.name, lengths.get(size.name, 0 if statement.optional else None))
+        if size.name not in inputs.values:
+            if value is None or (statement.optional and not value and size == statement.target.indices[0]):
+                if not imagine:
+                    raise _not_given(declared, [])
+                raise ModelError(size.span, f"no data give the size {size.name}", f"add --set {size.name}=...")
+            inputs.values[size.name] = inputs.sizes[size.name] = np.array(value, float)
+    shape = tuple(Grid(inputs.values).size(size) for size in statement.target.indices)
+    array: DataArray = SparseArray(shape, np.zeros(0, np.int64), np.zeros(0))
+    if (statement.optional or len(shape) < 2) and math.prod(shape) <= MAX_DENSE:
+        array = np.full(shape, np.nan if statement.optional else 0.0)
+    inputs.arrays[name] = inputs.values[name] = array
+    if levels := statement.levels:
+        if math.prod(shape) and levels.name not in {*inputs.values, *inputs.settings}:
+            raise ModelError(levels.span, f"no data give the size {levels.name}", f"add --set {levels.name}=...")
+        _bind_levels(statement, np.zeros((0, *shape[1:])), inputs)
+    calls = (node for each in (*story.inputs, *story.written) for node in descendants(each) if isinstance(node, Call))
+    summarised = any(call.name in SUMMARIES and name in mentions(call) for call in calls)
+    if imagine and summarised and shape and 0 < (width := math.prod(shape[1:])) <= 1000:
+        unit = np.sqrt(width) * np.eye(width).reshape(width, *shape[1:])
+        inputs.values.setdefault(SUMMARISED, {})[name] = np.concatenate([unit, -unit])
+        inputs.notes.append(f"no data give '{name}', so the priors take its mean as 0 and its variance as 1")
 
 
 def _bind_sizes(statement: Data, shape: tuple[int, ...], inputs: Inputs) -> None:
@@ -142,6 +154,8 @@ def _bind_levels(statement: Data, array: np.ndarray, inputs: Inputs) -> None:
     across = tuple(range(array.ndim - len(levels.indices)))
     if levels.name not in inputs.values:
         found = np.asarray(np.floor(present.max(axis=across, initial=0)) + 1)
+        if not levels.indices:
+            found = np.asarray(np.maximum(found, len(inputs.naming.items.get(levels.name, ()))))
         setting = inputs.settings.get(levels.name, found)
         if setting.shape not in ((), found.shape) or not COUNT.contains(setting).all():
             raise BnplError(f"'{levels.name}' must be set to a whole number{', or one for each column' * found.ndim}")
@@ -151,11 +165,3 @@ def _bind_levels(statement: Data, array: np.ndarray, inputs: Inputs) -> None:
         at = tuple(bad[0])
         remedy = f"it must be a whole number from 0 to {limit[at] - 1:.0f}"
         raise ModelError(levels.span, f"{entry(name, tuple(bad.T), 0)} is {array[at]:g}", remedy)
-
-
-def _names(value: Any, inputs: Inputs) -> np.ndarray | None:
-    names = np.asarray(value).astype(str)
-    if names.ndim == 1 and any(size.ndim == 0 and size == len(names) for size in inputs.sizes.values()):
-        return names
-    inputs.notes.append(f"'names' has shape {names.shape}, which fits no size of the model; items keep their numbers")
-    return None

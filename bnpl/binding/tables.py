@@ -1,13 +1,13 @@
 """Turn a table's observations into additions to its statistics."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bnpl.binding.cell_map import CellMap
 from bnpl.binding.evaluate import Grid, evaluate
-from bnpl.binding.layout import Layout, lay_out
+from bnpl.binding.layout import Layout
 from bnpl.binding.observations import ItemShapes, Listing, Observations, list_observations
 from bnpl.binding.validate import check_values
 from bnpl.compiler.plan import Table, Use, refusal
@@ -71,6 +71,10 @@ class BoundTable:
         return _at_dimension(self.family.width, self.dimension)
 
     @property
+    def centre_of_key(self) -> np.ndarray:
+        return self.centre[self.layout.prior_of_key()]
+
+    @property
     def memos(self) -> int:
         return _at_dimension(self.family.memos, self.dimension)
 
@@ -79,14 +83,12 @@ def _at_dimension(value: int | Callable[[int], int], dimension: int) -> int:
     return value if isinstance(value, int) else value(dimension)
 
 
-def bind_table(
-    table: Table, grid: Grid, examples: Grid, item_shapes: ItemShapes, label_counts: Mapping[str, int]
-) -> list[BoundTable]:
+def bind_table(layout: Layout, grid: Grid, examples: Grid, item_shapes: ItemShapes) -> list[BoundTable]:
     """`examples` has a value for each sampled scalar, to find shapes with.
 
     Where a condition on labels decides which likelihood applies, its constants get a table of their own.
     """
-    layout = lay_out(table, grid, label_counts)
+    table = layout.table
     listings = [list_observations(use, layout, grid, item_shapes) for use in table.uses]
     if layout.tree and len({each.cell_map for each in listings}) > 1:
         reason = "all uses of a parameter on forks must be under one condition on labels"

@@ -21,7 +21,8 @@ def validate_written(statement: Draw, grid: Grid) -> None:
         if isinstance(law, Call) and law.name in DISTRIBUTIONS:
             given = {key: value for key, value in arguments(law).items() if _is_known(value, available)}
             points = grid.over(ranges, only=mentions(*given.values()))
-            checked_arguments(law, points, only=given)
+            if all(grid.size(each.high) for each in ranges):
+                checked_arguments(law, points, only=given)
 
 
 def _is_known(value: Expr, available: Collection[str]) -> bool:

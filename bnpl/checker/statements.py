@@ -100,6 +100,8 @@ class _Checker:
             raise ModelError(statement.target.span, "the indices must be those after 'for', once each", "add a range")
         found = type_of(statement.value, inner)
         role = "report" if isinstance(statement, Report) else "definition"
+        if isinstance(statement, Report):
+            _check_report(statement, inner)
         shape = _axes(statement.target, inner) + found.shape
         self.define(statement.target.name, Symbol(role, replace(found, shape=shape), statement.target.span))
         self.reads[statement.target.name] = self.data_read(statement.value)
@@ -192,8 +194,7 @@ class _Checker:
             )
 
     def latent(self, statement: Draw, target: Target, drawn: Type, law: Law, inner: Scope) -> None:
-        if target.name in RESERVED:
-            raise ModelError(target.span, f"'{target.name}' has a meaning of its own in a run", "choose another name")
+        _check_not_reserved(target)
         whole = _is_whole(target, statement.ranges)
         if not whole:
             for index in target.indices:
@@ -205,6 +206,20 @@ class _Checker:
             drawn = replace(drawn, label=target.name, finite=True)
         found = replace(drawn, shape=_axes(target, inner) + drawn.shape)
         self.define(target.name, Symbol(law.makes, found, target.span, law.atoms, law.leaves))
+
+
+def _check_not_reserved(target: Target) -> None:
+    if target.name in RESERVED:
+        raise ModelError(target.span, f"'{target.name}' has a meaning of its own in a run", "choose another name")
+
+
+def _check_report(statement: Report, inner: Scope) -> None:
+    _check_not_reserved(statement.target)
+    number(statement.value, inner)
+    for index in statement.target.indices:
+        if structure := type_of(index, inner).label:
+            message = f"a report cannot run over the blocks of '{structure}', which change from draw to draw"
+            raise ModelError(index.span, message, "run over items, or sum over the blocks")
 
 
 def _entrywise_names(node: Node) -> Iterator[str]:

@@ -1,5 +1,5 @@
 """A checked program to a plan: partitions, sampled scalars and collapsed tables."""
 
-from bnpl.compiler.driver import lower
+from bnpl.compiler.driver import lower, tell
 
-__all__ = ["lower"]
+__all__ = ["lower", "tell"]

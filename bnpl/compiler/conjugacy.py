@@ -39,7 +39,9 @@ def collapse(
     for statement in reversed(latents):
         name = statement.target.name
         used = any(name in mentions(law) for law in [*laws.values(), *(each.law for each in branches)])
-        if not used and not _can_be_sampled(statement, names):
+        read = mentions(statement.law)
+        of_blocks = read & labels or not all(_can_be_sampled(by_name[each], names) for each in read & by_name.keys())
+        if not used and (of_blocks or not _can_be_sampled(statement, names)):
             outcome.collapsed[name] = "nothing depends on it"
             del laws[name]
 

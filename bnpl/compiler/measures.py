@@ -10,9 +10,9 @@ The items of the partition are the draws of all statements that read `G`, in ord
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from bnpl.compiler.plan import arguments_of, refusal, target_names
+from bnpl.compiler.plan import Reader, arguments_of, mean_of, refusal, target_names
 from bnpl.distributions import DISTRIBUTIONS
-from bnpl.syntax.tree import Binary, Call, Draw, Expr, Name, Node, Number, Range
+from bnpl.syntax.tree import Binary, Call, Draw, Expr, Name, Node, Number, Range, Reduction, Report
 from bnpl.syntax.walk import call, indexed, reference, rewrite
 
 
@@ -24,12 +24,20 @@ class _Drawn:
     sizes: tuple[Expr, ...]
 
 
-def measures_to_partitions(draws: tuple[Draw, ...], data: Collection[str]) -> tuple[Draw, ...]:
+def measures_to_partitions(
+    draws: tuple[Draw, ...], reports: tuple[Report, ...], data: Collection[str]
+) -> tuple[tuple[Draw, ...], tuple[Report, ...], dict[str, tuple[Reader, ...]]]:
+    """The draws, the reports, and the readers of each measure."""
     drawn: dict[str, _Drawn] = {}
+    readers: dict[str, tuple[Reader, ...]] = {}
     result: list[Draw] = []
     for statement in draws:
         if isinstance(statement.law, Call) and DISTRIBUTIONS[statement.law.name].makes == "measure":
             result += _partition_and_atoms(statement, draws, data, drawn)
+            readers[statement.target.name] = tuple(
+                Reader(tuple(target.name for target in each.targets), _sizes(each, data))
+                for each in _readers(statement, draws)
+            )
         elif isinstance(statement.law, Call):
             result.append(statement)
 
@@ -43,7 +51,29 @@ def measures_to_partitions(draws: tuple[Draw, ...], data: Collection[str]) -> tu
         label = indexed(node, source.measure, (_item(node, source, indices),))
         return indexed(node, source.atom, (label, *indices[len(source.sizes) :]))
 
-    return tuple(replace(each, law=rewrite(each.law, through_partition)) for each in result)
+    def in_report(node: Node) -> Expr | None:
+        measure = reference(node.arguments[0].value) if isinstance(node, Call) and node.name == "mean" else None
+        if measure and measure[0] in readers:
+            if not readers[measure[0]]:
+                raise refusal(node.span, f"the mean of '{measure[0]}'", "nothing is drawn from it")
+            return Name(node.span, mean_of(measure[0]))
+        name, indices = reference(node) or ("", ())
+        if name in drawn and (open_sizes := drawn[name].sizes[len(indices) :]):
+            names = [Name(node.span, f"{name}'axis{axis}") for axis in range(len(open_sizes))]
+            ranges = tuple(Range(node.span, (each,), None, None, size) for each, size in zip(names, open_sizes))
+            entry = rewrite(indexed(node, name, (*indices, *names)), through_partition)
+            return Reduction(node.span, "array", entry, ranges)
+        return through_partition(node)
+
+    return (
+        tuple(replace(each, law=rewrite(each.law, through_partition)) for each in result),
+        tuple(replace(each, value=rewrite(each.value, in_report)) for each in reports),
+        {name: own for name, own in readers.items() if own},
+    )
+
+
+def _readers(measure: Draw, draws: tuple[Draw, ...]) -> list[Draw]:
+    return [each for each in draws if each.law == Name(measure.span, measure.target.name)]
 
 
 def _partition_and_atoms(
@@ -55,7 +85,7 @@ def _partition_and_atoms(
         raise refusal(
             measure.span, f"the hierarchical measure '{name}'", "only a single DP or PitmanYor can be drawn from"
         )
-    readers = [each for each in draws if each.law == Name(measure.span, name)]
+    readers = _readers(measure, draws)
     if not readers:
         return []
     total: Expr | None = None

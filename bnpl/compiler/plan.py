@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
+from bnpl.checker.scope import Scope
 from bnpl.distributions import arguments
 from bnpl.errors import ModelError, Span
 from bnpl.families import Family, Likelihood
 from bnpl.structures import PartitionPrior
-from bnpl.syntax.tree import Call, Data, Draw, Expr, Name, Param, Repeat
+from bnpl.syntax.tree import Call, Data, Draw, Expr, Name, Param, Repeat, Report
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,37 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Reader:
+    """A statement that draws from a measure. Its entries are the next items of the measure's partition."""
+
+    names: tuple[str, ...]
+    sizes: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Story:
+    """The model as a sequence of draws, with definitions written out, measures as partitions and one spelling."""
+
+    scope: Scope
     inputs: tuple[Data | Param, ...]
     written: tuple[Draw, ...]  # the draws before rewriting, so that errors use the user's own terms
+    draws: tuple[Draw, ...]
+    reports: tuple[Report, ...]
+    measures: Mapping[str, tuple[Reader, ...]]  # the atoms take the names of the first reader
+    mixes: Mapping[str, Repeat]
+
+    @cached_property
+    def data(self) -> dict[str, Data]:
+        return {each.target.name: each for each in self.inputs if isinstance(each, Data)}
+
+    @cached_property
+    def latents(self) -> dict[str, Draw]:
+        return {each.target.name: each for each in self.draws if each.target.name not in self.data}
+
+
+@dataclass(frozen=True)
+class Plan:
+    story: Story
     observed: tuple[Draw, ...]
     partitions: tuple[Partition, ...]
     trees: tuple[Tree, ...]
@@ -117,12 +147,16 @@ class Plan:
     direct: tuple[Branch, ...]  # observations that read sampled scalars at most
     collapsed: Mapping[str, str]  # each variable, and how it went
     not_collapsed: Mapping[str, str]  # each sampled scalar, and why
-    mixes: Mapping[str, Repeat]
 
 
-def target_names(statement: Draw) -> list[str]:
+def target_names(statement: Draw | Report) -> list[str]:
     """The target's indices that are bare names; others give an empty string."""
     return [index.name if isinstance(index, Name) else "" for index in statement.target.indices]
+
+
+def mean_of(measure: str) -> str:
+    """The name that `mean(G)` takes in a report. No user can write it."""
+    return f"{measure}'mean"
 
 
 def law_of(statement: Draw) -> Call:

@@ -1,1 +1,1 @@
-"""Arrays, dense and sparse, and the files that hold them."""
+"""Arrays, dense and sparse, and the names of their entries."""

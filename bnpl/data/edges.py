@@ -39,7 +39,7 @@ def from_edges(
         if binary:
             edges, weights = np.stack(np.unravel_index(distinct, sizes), axis=1), np.ones(len(distinct))
     if undirected:
-        missing = np.concatenate([missing, np.stack(_swapped(tuple(missing.T), pair), axis=1)])
+        missing = np.concatenate([missing, np.stack(swapped(tuple(missing.T), pair), axis=1)])
     at = tuple(np.concatenate([edges, missing]).T)
     array = sparse(sizes, at, np.concatenate([weights, np.full(len(missing), np.nan)]))
     return _mirror_where_absent(array, pair) if undirected else array
@@ -52,7 +52,7 @@ def _all_pairs_of(on_diagonal: np.ndarray, pair: tuple[int, int], vertices: int)
         )
     rows = np.repeat(on_diagonal, vertices, axis=0)
     rows[:, pair[1]] = np.tile(np.arange(vertices), len(on_diagonal))
-    return np.concatenate([rows, np.stack(_swapped(tuple(rows.T), pair), axis=1)])
+    return np.concatenate([rows, np.stack(swapped(tuple(rows.T), pair), axis=1)])
 
 
 def _positions(name: str, value: Any, rank: int) -> np.ndarray:
@@ -80,14 +80,14 @@ def _vertex_count(given: Mapping[str, Any], needed: int) -> int:
     return int(count.item())
 
 
-def _swapped(at: Coordinates, pair: tuple[int, int]) -> Coordinates:
+def swapped(at: Coordinates, pair: tuple[int, int]) -> Coordinates:
     order = {pair[0]: pair[1], pair[1]: pair[0]}
     return tuple(at[order.get(axis, axis)] for axis in range(len(at)))
 
 
 def _mirror_where_absent(array: SparseArray, pair: tuple[int, int]) -> SparseArray:
     at, values = nonzero(array)
-    mirror = _swapped(at, pair)
+    mirror = swapped(at, pair)
     absent = array[mirror] == 0
     both = tuple(np.concatenate([own, other[absent]]) for own, other in zip(at, mirror))
     return sparse(array.shape, both, np.concatenate([values, values[absent]]))
@@ -96,7 +96,7 @@ def _mirror_where_absent(array: SparseArray, pair: tuple[int, int]) -> SparseArr
 def symmetrise(name: str, array: DataArray, pair: tuple[int, int]) -> DataArray:
     """Mirror an array with one empty triangle; refuse any other asymmetry."""
     at, values = nonzero(array)
-    mirrored = array[_swapped(at, pair)]
+    mirrored = array[swapped(at, pair)]
     differs = ~(np.isclose(values, mirrored, rtol=1e-12, atol=0, equal_nan=True))
     if not differs.any():
         return array
@@ -108,7 +108,7 @@ def symmetrise(name: str, array: DataArray, pair: tuple[int, int]) -> DataArray:
         row = differs.argmax()
         raise BnplError(
             f"'{name}' is not symmetric: {entry(name, at, row)} is {values[row]:g}, but "
-            f"{entry(name, _swapped(at, pair), row)} is {mirrored[row]:g}. The model reads each pair once. "
+            f"{entry(name, swapped(at, pair), row)} is {mirrored[row]:g}. The model reads each pair once. "
             "For a directed network write 'i != j', as the model irm_directed does; otherwise make the array symmetric"
         )
     kept = side != (all_missing + all_zero)[0]

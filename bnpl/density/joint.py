@@ -35,9 +35,8 @@ def log_joint(
         possible, fits = possible & state.is_valid, fits & state.fits
         total += state.log_prior(jnp.asarray(parameters.structures[name]))
 
-    # A latent lists an array's gaps in row-major order; `model.gaps` goes statement by statement.
-    fills = {name: numbers[name][np.argsort(np.argsort(places))] for name, places in model.gap_places().items()}
-    counts, constant, allowed = _sampled_counts(model, fills)
+    fills, count_parts = model.fills(numbers)
+    counts, constant, allowed = _sampled_counts(model, count_parts)
     total, possible = total + constant, possible & allowed
     for table, listed, priors in zip(model.tables, entries, parameters.tables):
         table_entries = [
@@ -48,24 +47,20 @@ def log_joint(
         ]
         if table.layout.tree:
             stats = trees[table.layout.tree].statistics(table, *table_entries[0])
-            rows = jnp.tile(table.layout.prior_of_key(), len(stats))
-            total += _log_marginal(table, stats.reshape(-1, table.width), jnp.asarray(priors), rows)
+            by_fork = jnp.tile(table.layout.prior_of_key(), len(stats))
+            total += _log_marginal(table, stats.reshape(-1, table.width), jnp.asarray(priors), by_fork)
             continue
         stats = _statistics(table, table_entries, labels, sizes)
         for gaps in table.gaps:
-            stats, constant, allowed = _add_filled_rows(stats, table, gaps, fills, labels, capacities)
+            stats, constant, allowed = _add_filled_rows(stats, table, gaps, fills.pop(0), labels, capacities)
             total, possible = total + constant, possible & allowed
         rows = table.layout.prior_of_cell([capacities[name] for name in table.layout.partitions])
         total += _log_marginal(table, stats.reshape(-1, table.width), jnp.asarray(priors), rows)
     return jnp.where(possible, jnp.where(fits, total, jnp.nan), -jnp.inf)
 
 
-def _sampled_counts(model: BoundModel, fills: dict[str, Array]) -> tuple[Array, Array, Array]:
-    """Takes the counts from the back of `fills`. Also gives their constants, and whether they are counts."""
-    parts: list[Array] = []
-    for each in reversed(model.counts):
-        first = len(fills[each.array]) - len(each.exposures)
-        parts, fills[each.array] = [fills[each.array][first:], *parts], fills[each.array][:first]
+def _sampled_counts(model: BoundModel, parts: list[Array]) -> tuple[Array, Array, Array]:
+    """The counts, their constants, and whether they are counts."""
     if not parts:
         return np.zeros(0), 0.0, True
     counts, exposures = jnp.concatenate(parts), np.concatenate([each.exposures for each in model.counts])
@@ -123,15 +118,13 @@ def _add_filled_rows(
     stats: Array,
     table: BoundTable,
     gaps: Gaps,
-    fills: dict[str, Array],
+    fill: Array,
     labels: Mapping[str, Array],
     capacities: dict[str, int],
 ) -> tuple[Array, Array, Array]:
-    """Takes the values that it needs from the front of `fills`."""
     rows, likelihood = gaps.rows, gaps.use.likelihood
     at = np.nonzero(np.isnan(rows.values))
-    own, fills[gaps.array] = fills[gaps.array][: len(at[0])], fills[gaps.array][len(at[0]) :]
-    values = jnp.asarray(np.nan_to_num(rows.values)).at[at].set(own)
+    values = jnp.asarray(np.nan_to_num(rows.values)).at[at].set(fill)
     allowed = gaps.support.contains(values).all()
     if likelihood.admits:
         allowed &= likelihood.admits[1](values, table.dimension, **rows.known).all()

@@ -25,6 +25,7 @@ class Schedule(Struct):
     times: Floats
     counts: Longs2
     adapt: int
+    stop: Longs  # another thread sets its one entry to abandon the round
     running: int  # the step, so that an error can name its kernel
 
 
@@ -140,6 +141,8 @@ def _run_step(chain: Chain, schedule: Schedule, step: int, rng: np.random.Genera
 def advance(chain: Chain, schedule: Schedule, draws: Draws, rng: np.random.Generator) -> None:
     for row in range(len(draws.log_density)):
         for _ in range(draws.thin):
+            if schedule.stop[0]:
+                return
             for step in range(len(schedule.times)):
                 _run_step(chain, schedule, step, rng)
             for gaps in chain.gaps:

@@ -58,6 +58,7 @@ class Workspace:
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
         self.room: dict[str, int] = {}
+        self.stop = np.zeros(1, np.int64)  # once set, a round ends early with an error
         self.chain: Chain
 
     def run(
@@ -77,6 +78,7 @@ class Workspace:
                 times=np.array([step.times for step in steps]),
                 counts=np.zeros((len(steps), 4)),
                 adapt=adapt,
+                stop=self.stop,
                 running=0,
             )
             kept = self.room_for(state, draws, thin)
@@ -87,6 +89,8 @@ class Workspace:
                 raise
             except Exception as error:
                 raise KernelError(f"the kernel '{steps[schedule.running].name}' failed: {error!r}") from error
+            if self.stop[0]:
+                raise InterruptedError
             last = State(kept.labels[-1].copy(), kept.numbers[-1].copy(), chain.scalars.width.copy())
             columns = kept.labels, kept.blocks, kept.numbers, kept.log_density
             return Round(*columns, last, schedule.counts, chain.ledger.work)

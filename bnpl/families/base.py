@@ -88,6 +88,9 @@ class Family:
     # (statistics, packed prior, rng, out): draw the parameters from their posterior, and fill `out` so
     # that its dot product with any statistics is their log likelihood. With None they always stay collapsed.
     draw: Callable[..., None] | None
+    # (statistics, factor, centre, **prior arguments) -> those arguments for the posterior. It runs in NumPy, with a
+    # row for each cell. Parameters of blocks, reports and predictions need it.
+    update: Callable[..., Mapping[str, Array]] | None = None
     # Rows of the memo that `remembered_rising` may use, or a function from the dimension to it.
     memos: int | Callable[[int], int] = 1
     # For Numba, where `log_marginal` would allocate arrays. It may overwrite the statistics.

@@ -24,6 +24,10 @@ def draw(stats: Array, prior: Array, rng: np.random.Generator, out: Array) -> No
     out[1] = success - failure
 
 
+def update(stats: Array, a: Array, b: Array, **_: Array) -> dict[str, Array]:
+    return {"a": a + stats[:, 1], "b": b + stats[:, 0] + stats[:, 2] - stats[:, 1]}
+
+
 FAMILY = Family(
     name="Beta",
     priors=((Stage("Beta", "p"),),),
@@ -42,5 +46,6 @@ FAMILY = Family(
     pack=lambda a, b, **_: join(a, b),
     log_marginal=log_marginal,
     draw=draw,
+    update=update,
     cost=1,
 )

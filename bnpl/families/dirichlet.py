@@ -92,6 +92,10 @@ def redraw(stats: Array, prior: Array, row: Array, missing: Array, rng: np.rando
         row[chosen] += 1
 
 
+def update(stats: Array, concentration: Array, K: Array = None, **_: Array) -> dict[str, Array]:
+    return {"concentration": pack(concentration, K)[:, 1:] + stats[:, TALLIES:]}
+
+
 FAMILY = Family(
     name="Dirichlet",
     priors=((Stage("Dirichlet", "p"),),),
@@ -116,5 +120,6 @@ FAMILY = Family(
     log_marginal=log_marginal,
     native_log_marginal=native_log_marginal,
     draw=draw,
+    update=update,
     imputation=Imputation(start, restate, redraw),
 )

@@ -31,6 +31,10 @@ def draw(stats: Array, prior: Array, rng: np.random.Generator, out: Array) -> No
     out[0], out[1], out[2] = 0.0, log_rate, -math.exp(log_rate)
 
 
+def update(stats: Array, shape: Array, rate: Array, factor: Array, **_: Array) -> dict[str, Array]:
+    return {"shape": shape + stats[:, 1], "rate": rate + factor * stats[:, 2]}
+
+
 FAMILY = Family(
     name="Gamma",
     priors=((Stage("Gamma", "rate"),),),
@@ -42,4 +46,5 @@ FAMILY = Family(
     pack=pack,
     log_marginal=log_marginal,
     draw=draw,
+    update=update,
 )

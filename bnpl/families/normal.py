@@ -33,6 +33,11 @@ def draw(stats: Array, prior: Array, rng: np.random.Generator, out: Array) -> No
     out[0], out[1], out[2], out[3] = (-0.5 * prior[3], -0.5 * mean * mean / factor, mean / factor, -0.5 / factor)
 
 
+def update(stats: Array, mean: Array, var: Array, factor: Array, centre: Array) -> dict[str, Array]:
+    precision = 1 / var + stats[:, 1] / factor
+    return {"mean": centre + ((mean - centre) / var + stats[:, 2] / factor) / precision, "var": 1 / precision}
+
+
 FAMILY = Family(
     name="Normal",
     priors=((Stage("Normal", "mean"),),),
@@ -43,4 +48,5 @@ FAMILY = Family(
     pack=pack,
     log_marginal=log_marginal,
     draw=draw,
+    update=update,
 )

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from bnpl.families import normal
 from bnpl.families.base import Family, Likelihood, Role, Stage
-from bnpl.families.normal import weighted_moments
 from bnpl.maths import Array, join, log, log_gamma_draw, remembered_rising
 
 
@@ -39,16 +39,30 @@ def draw(stats: Array, prior: Array, rng: np.random.Generator, out: Array) -> No
     out[2], out[3] = standard_mean * root, -0.5 * root * root
 
 
+def update(
+    stats: Array, mean: Array, var: Array, shape: Array, scale: Array, factor: Array, centre: Array
+) -> dict[str, Array]:
+    location = normal.update(stats, mean, var, factor, centre)
+    average = stats[:, 2] / np.where(stats[:, 0] > 0.25, stats[:, 1], 1.0)
+    squares = (
+        abs(stats[:, 3] - average * stats[:, 2]) + location["var"] / var * stats[:, 1] * (average + centre - mean) ** 2
+    )
+    return location | {"shape": shape + 0.5 * stats[:, 0], "scale": scale + 0.5 * squares / factor}
+
+
 _MEAN = Stage("Normal", "mean", roles={"var": Role("var", scaled=True)})
 
 FAMILY = Family(
     name="Normal-inverse-Gamma",
     priors=((Stage("InvGamma", "var"), _MEAN), (Stage("Gamma", "var", power=-1, rename={"rate": "scale"}), _MEAN)),
-    likelihoods=(Likelihood("Normal", {"mean": Role("mean"), "var": Role("var", scaled=True)}, weighted_moments),),
+    likelihoods=(
+        Likelihood("Normal", {"mean": Role("mean"), "var": Role("var", scaled=True)}, normal.weighted_moments),
+    ),
     width=4,
     centred=True,
     prior_location=lambda mean, var, shape, scale: (mean, (var * scale / shape) ** 0.5),
     pack=pack,
     log_marginal=log_marginal,
     draw=draw,
+    update=update,
 )

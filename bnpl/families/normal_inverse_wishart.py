@@ -27,10 +27,15 @@ def pack(mean: Array, cov: Array, df: Array, scale: Array, centre: Array, **_: A
     return join(np.array([float(size)]), 1 / cov, df, join(mean) - centre * np.ones((1, size)), triangle)
 
 
+def _square(size: int) -> Array:
+    """For each entry of a symmetric matrix, its place in the lower triangle."""
+    high, low = np.maximum.outer(*[np.arange(size)] * 2), np.minimum.outer(*[np.arange(size)] * 2)
+    return high * (high + 1) // 2 + low
+
+
 def log_marginal(stats: Array, prior: Array, memo: Array) -> Array:
     size = (math.isqrt(8 * len(stats) + 1) - 3) // 2
-    high, low = np.maximum.outer(*[np.arange(size)] * 2), np.minimum.outer(*[np.arange(size)] * 2)
-    square = high * (high + 1) // 2 + low
+    square = _square(size)
     kappa, df, scale = prior[1], prior[2], prior[MEAN + size + square]
     count, average = stats[0], stats[1 : 1 + size] / stats[0]
     gap = average - prior[MEAN : MEAN + size]
@@ -162,6 +167,21 @@ def redraw(stats: Array, prior: Array, row: Array, missing: Array, rng: np.rando
         row[gap] = mean[gap] - slope / curvature + noise
 
 
+def update(
+    stats: Array, mean: Array, cov: Array, df: Array, scale: Array, centre: Array, **_: Array
+) -> dict[str, Array]:
+    size, count = scale.shape[-1], stats[:, 0]
+    average = stats[:, 1 : 1 + size] / np.maximum(count, 1)[:, None]
+    gap, pull = average + centre - join(mean), count / (1 + count * cov)
+    scatter = stats[:, 1 + size + _square(size)] - count[:, None, None] * average[:, :, None] * average[:, None]
+    return {
+        "df": df + count,
+        "scale": scale + scatter + pull[:, None, None] * gap[:, :, None] * gap[:, None],
+        "mean": join(mean) + (pull * cov)[:, None] * gap,
+        "cov": cov / (1 + count * cov),
+    }
+
+
 FAMILY = Family(
     name="Normal-inverse-Wishart",
     priors=((Stage("InvWishart", "cov"), Stage("MvNormal", "mean", roles={"cov": Role("cov", scaled=True)})),),
@@ -175,5 +195,6 @@ FAMILY = Family(
     log_marginal=log_marginal,
     native_log_marginal=native_log_marginal,
     draw=draw,
+    update=update,
     imputation=Imputation(lambda rows: np.nan_to_num(rows), restate, redraw),
 )

@@ -8,7 +8,7 @@ import numpy as np
 from bnpl.structures.ancestry import Ancestry
 
 MAX_ITEMS = 1_500
-LEAST_GAP = math.log(4 / 3)
+LEAST_GAP = math.log(1.05)  # about the noise of a mean over the draws
 
 _DRAWS = 100
 
@@ -42,7 +42,7 @@ def _starts(ancestry: Ancestry, sizes: np.ndarray) -> np.ndarray:
 
 
 def distinct_groups(parents: np.ndarray, leaves: np.ndarray) -> Iterator[np.ndarray]:
-    """By average linkage on those distances: the groups that form well before they join another."""
+    """By average linkage on those distances: the groups that form before they join another."""
     from scipy.cluster.hierarchy import linkage
 
     items = leaves.shape[1]

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from bnpl.binding.items import Segment, item_names
 from bnpl.data.arrays import DataArray
+from bnpl.data.naming import Naming
 from bnpl.sampling.options import Rounds
 
 
@@ -20,25 +23,46 @@ class KernelCounts:
 
 
 @dataclass(frozen=True)
+class Request:
+    """What the user asked for: given rounds, or else seconds."""
+
+    rounds: Rounds | None
+    seconds: float | None
+    thin: int | None
+    infer: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Record:
     model_name: str
     model_text: str
     data: Mapping[str, DataArray]
+    held: Mapping[str, np.ndarray]  # the places of the entries that were hidden
+    prior_only: bool
     settings: Mapping[str, np.ndarray]
-    names: np.ndarray | None
-    infer: Mapping[str, str]
+    naming: Naming
+    reading: Mapping[str, Any]  # the options with which the files were read
+    infer: Mapping[str, str]  # the kernels of each latent that does not have the default
     seed: int
+    request: Request
     rounds: Rounds
+    finished: bool
     seconds: float
     collapsed: tuple[str, ...]
-    kinds: Mapping[str, str]  # for each latent: "partition", "labels" (which differ), "runs", "tree", "scalar", "gaps"
+    # For each array of draws: "partition", "labels" (which differ), "runs", "tree", "scalar", "gaps" or "report".
+    kinds: Mapping[str, str]
     leaves: Mapping[str, str]  # for each tree over blocks, their partition
+    items: Mapping[str, list[Segment]]  # of each structure
+    sizes: Mapping[str, list[str]]  # along the axes of each scalar and report
     draws: Mapping[str, np.ndarray]
     log_density: np.ndarray
     blocks: Mapping[str, np.ndarray]  # for a tree, its inner nodes
     group_of_chain: np.ndarray
     kernels: tuple[KernelCounts, ...]
     sampler_state: Mapping[str, np.ndarray]
+
+    def of_kind(self, *kinds: str) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind in kinds]
 
     def labels(self, name: str) -> np.ndarray:
         """By chain, draw and item: its block in a partition, or its leaf in a tree."""
@@ -49,9 +73,4 @@ class Record:
         return draws.reshape(*draws.shape[:2], -1)
 
     def item_names(self, name: str) -> list[str]:
-        """Step `t` of sequence `i` is named `i@t`."""
-        name = self.leaves.get(name, name)
-        count, *steps = self.draws[name].shape[2:] if self.kinds[name] == "runs" else self.labels(name).shape[2:]
-        named = self.names is not None and len(self.names) == count
-        names = (self.names if named and self.names is not None else np.arange(count).astype(str)).tolist()
-        return [f"{each}@{step}" for each in names for step in range(steps[0])] if steps else names
+        return item_names(self.items[name], self.naming).tolist()

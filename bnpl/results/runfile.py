@@ -1,62 +1,38 @@
 """Run files: grouped netCDF-4, which ArviZ and xarray open. docs/run-files.md gives the layout."""
 
+import io
 import json
-import os
-import secrets
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import h5netcdf
 import h5py
 import numpy as np
 
+from bnpl.binding.items import Segment
 from bnpl.data.arrays import DataArray, SparseArray
+from bnpl.data.naming import Naming
 from bnpl.errors import BnplError
-from bnpl.results.record import KernelCounts, Record
+from bnpl.files import PathLike, replace_file
+from bnpl.results.record import KernelCounts, Record, Request
 from bnpl.sampling.options import Rounds
 from bnpl.version import __version__
 
 FORMAT_VERSION = 1
 
-_PLAIN_FIELDS = ("model_name", "model_text", "infer", "seed", "seconds", "kinds")
+_PLAIN_FIELDS = (
+    "model_name", "model_text", "prior_only", "reading", "infer", "seed", "finished", "seconds", "kinds",
+    "leaves", "sizes",
+)  # fmt: skip
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Fail now if `save` would fail at this path."""
-    path = Path(path)
-    try:
-        if path.exists() and not path.is_file():
-            raise BnplError(
-                f"cannot write {path}: it is {'a folder' if path.is_dir() else 'not a plain file'}; name a file"
-            )
-        _beside(path).unlink()
-    except OSError as error:
-        raise BnplError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _beside(path: Path) -> Path:
-    temporary = path.resolve().with_name(f".{secrets.token_hex(6)}.partial")
-    temporary.touch(exist_ok=False)
-    return temporary
-
-
-def save(record: Record, path: str | os.PathLike[str]) -> None:
-    """Whatever goes wrong, a file that was there stays whole."""
-    check_writable(path)
-    temporary = _beside(Path(path))
-    try:
-        with open(temporary, "w+b") as stream:
-            with h5netcdf.File(stream, "w") as file:
-                _write(record, file)
-            stream.flush()
-            os.fsync(stream.fileno())
-        temporary.replace(Path(path).resolve())
-    except OSError as error:
-        raise BnplError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        temporary.unlink(missing_ok=True)
+def save(record: Record, path: PathLike) -> None:
+    # HDF5 does not recover well from a failed write, so it never meets the disk.
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w") as file:
+        _write(record, file)
+    replace_file(path, content.getbuffer())
 
 
 def _write(record: Record, file: Any) -> None:
@@ -64,7 +40,9 @@ def _write(record: Record, file: Any) -> None:
     description = {name: getattr(record, name) for name in _PLAIN_FIELDS} | {
         "rounds": asdict(record.rounds),
         "collapsed": record.collapsed,
-        "leaves": record.leaves,
+        "request": asdict(record.request),
+        "items": record.items,
+        "naming": {name: each for name, each in vars(record.naming).items() if name != "items"},
         "kernels": [asdict(each) for each in record.kernels],
         "group_of_chain": record.group_of_chain.tolist(),
         "sparse_shapes": {name: array.shape for name, array in sparse.items()},
@@ -77,7 +55,8 @@ def _write(record: Record, file: Any) -> None:
     parts = {f"{name}_{part}": getattr(array, part) for name, array in sparse.items() for part in ("places", "values")}
     _write_group(file, "sparse_data", parts)
     _write_group(file, "settings", record.settings)
-    _write_group(file, "items", {} if record.names is None else {"names": record.names})
+    _write_group(file, "items", record.naming.items)
+    _write_group(file, "held_out", record.held)
     _write_group(file, "sampler", record.sampler_state)
 
 
@@ -103,7 +82,7 @@ def _write_group(file: Any, title: str, arrays: Mapping[str, Any], lead: tuple[i
             variable[...] = array.astype(object) if text else array
 
 
-def load(path: str | os.PathLike[str]) -> Record:
+def load(path: PathLike) -> Record:
     try:
         with open(path, "rb") as stream, h5netcdf.File(stream, "r", decode_vlen_strings=True) as file:
             version = file.attrs.get("bnpl_format")
@@ -120,6 +99,10 @@ def load(path: str | os.PathLike[str]) -> Record:
         raise BnplError(f"{path} is damaged, or is not a bnpl run file") from None
 
 
+def _rounds(warmup: list[int], draws: list[int], thin: int, scouting: int) -> Rounds:
+    return Rounds(tuple(warmup), tuple(draws), thin, scouting)
+
+
 def _read(file: Any) -> Record:
     def group(title: str) -> dict[str, np.ndarray]:
         variables = file[title].variables if title in file.groups else {}
@@ -130,14 +113,16 @@ def _read(file: Any) -> Record:
     data: dict[str, DataArray] = dict(group("observed_data"))
     for name, shape in described["sparse_shapes"].items():
         data[name] = SparseArray(tuple(shape), parts[f"{name}_places"], parts[f"{name}_values"])
-    rounds = described["rounds"]
+    request = described["request"]
     return Record(
         **{name: described[name] for name in _PLAIN_FIELDS},
-        leaves=described.get("leaves", {}),
+        items={name: [Segment(*each) for each in own] for name, own in described["items"].items()},
+        held=group("held_out"),
+        request=Request(**request | {"rounds": request["rounds"] and _rounds(**request["rounds"])}),
         data=data,
         settings=group("settings"),
-        names=items["names"].astype(str) if items else None,
-        rounds=Rounds(tuple(rounds["warmup"]), tuple(rounds["draws"]), rounds["thin"], rounds["scouting"]),
+        naming=Naming({size: names.astype(str) for size, names in items.items()}, **described["naming"]),
+        rounds=_rounds(**described["rounds"]),
         collapsed=tuple(described["collapsed"]),
         draws={name: posterior[name] for name in described["kinds"]},
         log_density=stats["lp"],

@@ -1,18 +1,23 @@
 """What a run found, and whether to believe it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from bnpl.errors import BnplError, suggest
+from bnpl.errors import BnplError, ModelError, suggest
+from bnpl.prediction.scores import Score
 from bnpl.results import diagnostics
+from bnpl.results.analysis import Analysis
 from bnpl.results.diagnostics import mixing, partition_ratio, tree_ratio
+from bnpl.results.parameters import MAX_LISTED, Parameter, parameters, recoverable
 from bnpl.results.record import Record
 from bnpl.results.trees import LEAST_SUPPORT, Consensus, consensus
 
 _COUNTED = {"tree": "inner nodes", "runs": "runs"}
+_MOST_JUDGED = 100  # entries of one report
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,20 @@ class Quantity:
 
 
 @dataclass(frozen=True)
+class Block:
+    label: int
+    size: int
+    certainty: float  # the mean over its items
+    known_class: str | None
+    items: list[str]  # the most certain first
+
+
+@dataclass(frozen=True)
 class PartitionSummary:
     name: str
     block_counts: dict[int, float]  # the posterior probability of each number of blocks
     distance_ratio: float | None
-    best_draw: dict[int, list[str]]  # by label, the items of each block in the draw of highest density
+    blocks: list[Block]  # of the point estimate, largest first
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,9 @@ class Findings:
     warmup: int
     seed: int
     seconds: float
+    settings: dict[str, Any]
+    prior_only: bool
+    finished: bool
     converged: bool
     problems: list[str]
     advice: str
@@ -82,26 +99,48 @@ class Findings:
     structures: list[PartitionSummary]
     trees: list[TreeSummary]
     runs: list[RunsSummary]
+    parameters: list[Parameter]
+    holdout: list[Score]
     kernels: list[KernelSummary]
+    only: list[str]  # the variables that were asked for
+    notes: list[str]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """JSON has no infinite numbers, so they become None."""
+        return asdict(self, dict_factory=lambda pairs: {key: _finite(value) for key, value in pairs})
 
 
-def findings(record: Record, only: Collection[str] = ()) -> dict[str, Any]:
+def _finite(value: Any) -> Any:
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+def findings(analysis: Analysis, only: Collection[str] = ()) -> dict[str, Any]:
     """The fields of `Findings`. `only` limits what is shown; the verdict always rests on everything."""
-    for name in set(only) - set(record.kinds):
-        remedy = suggest(name, record.kinds, f"it has {', '.join(record.kinds)}")
+    analysis.require_draws()
+    record, notes = analysis.record, []
+    variables = [*record.kinds, *record.collapsed]
+    for name in set(only) - set(variables):
+        remedy = suggest(name, variables, f"it has {', '.join(variables)}")
         raise BnplError(f"the run has no latent '{name}'; {remedy}")
     quantities = [("", _quantity("log density", record.log_density))]
     for name, counts in record.blocks.items():
-        quantities.append((name, _quantity(f"{_COUNTED.get(record.kinds[name], 'blocks')} in {name}", counts)))
-    for name, draws in record.draws.items():
-        for at in np.ndindex(draws.shape[2:]) if record.kinds[name] == "scalar" else ():
-            quantities.append((name, _quantity(f"{name}{list(at) if at else ''}", draws[:, :, *at])))
+        quantities.append((name, _quantity(counted(record, name), counts)))
+    quantities += [(name, each) for name in record.of_kind("scalar", "report") for each in _entries(record, name)]
     ratios = {name: _ratio(record, name) for name in record.blocks}
     problems = _problems(record, [each for _, each in quantities], ratios)
-    shown = {"", *(only or record.kinds)}
+    shown = {"", *(only or variables)}
+    try:
+        collapsed, scores = [name for name in recoverable(analysis) if name in shown], analysis.scores
+        classes = {name: analysis.classes(name) for name in record.of_kind("partition")}
+    except ModelError as error:
+        # A family from a plug-in may not be loaded now. The draws can be summarised all the same.
+        collapsed, scores, classes = [], [], {}
+        notes.append(f"Parameters and held-out scores are left out; is a --plugin missing? ({error.message})")
+    listed = parameters(analysis, collapsed) if collapsed else []
+    if left_out := [
+        name for name in only if name in record.collapsed and all(name != each.variable for each in listed)
+    ]:
+        notes.append(f"Not listed: {', '.join(left_out)}. A report statement keeps draws of any entry.")
 
     def described(describe: Callable[..., Any], *kinds: str) -> list[Any]:
         own = {name: ratio for name, ratio in ratios.items() if name in shown and record.kinds[name] in kinds}
@@ -116,22 +155,46 @@ def findings(record: Record, only: Collection[str] = ()) -> dict[str, Any]:
         "warmup": sum(record.rounds.warmup),
         "seed": record.seed,
         "seconds": record.seconds,
+        "settings": {name: value.tolist() for name, value in record.settings.items()},
+        "prior_only": record.prior_only,
+        "finished": record.finished,
+        "parameters": listed,
+        "holdout": scores,
+        "only": list(only),
+        "notes": notes,
         "converged": not problems,
         "problems": problems,
         "advice": _advice(record) if problems else "",
         "collapsed": list(record.collapsed),
         "quantities": [each for name, each in quantities if name in shown],
-        "structures": described(_partition, "partition", "labels"),
+        "structures": described(
+            lambda _, name, ratio: _partition(analysis, name, ratio, classes.get(name, {})), "partition", "labels"
+        ),
         "trees": described(_tree, "tree"),
         "runs": described(_runs, "runs"),
         "kernels": [each for each in _kernels(record) if each.latent in shown],
     }
 
 
-def _quantity(name: str, trace: np.ndarray) -> Quantity:
-    low, high = np.quantile(trace, [0.025, 0.975], method="nearest")
-    found = mixing(trace.astype(float))
-    return Quantity(name, float(trace.mean()), float(trace.std()), float(low), float(high), found.rhat, found.ess)
+def counted(record: Record, name: str) -> str:
+    return f"{_COUNTED.get(record.kinds[name], 'blocks')} in {name}"
+
+
+def _entries(record: Record, name: str) -> Iterator[Quantity]:
+    draws = record.draws[name]
+    words = [record.naming.of(size, length) for size, length in zip(record.sizes[name], draws.shape[2:])]
+    for count, at in enumerate(islice(np.ndindex(draws.shape[2:]), MAX_LISTED)):
+        index = ", ".join(own[place] for own, place in zip(words, at))
+        if not np.isnan(trace := draws[:, :, *at]).all():
+            judged = record.kinds[name] == "scalar" or count < _MOST_JUDGED
+            yield _quantity(f"{name}[{index}]" if at else name, trace, judged)
+
+
+def _quantity(name: str, trace: np.ndarray, judged: bool = True) -> Quantity:
+    found = mixing(trace.astype(float)) if judged and np.isfinite(trace).all() else diagnostics.Mixing(None, None)
+    with np.errstate(all="ignore"):
+        low, high = np.quantile(trace, [0.025, 0.975], method="nearest")
+        return Quantity(name, float(trace.mean()), float(trace.std()), float(low), float(high), found.rhat, found.ess)
 
 
 def _ratio(record: Record, name: str) -> diagnostics.DistanceRatio | None:
@@ -164,15 +227,18 @@ def _runs(record: Record, name: str, ratio: float | None) -> RunsSummary:
     )
 
 
-def _partition(record: Record, name: str, ratio: float | None) -> PartitionSummary:
+def _partition(analysis: Analysis, name: str, ratio: float | None, classes: dict[int, str]) -> PartitionSummary:
+    record, found = analysis.record, analysis.estimate(name)
     counts, frequency = np.unique(record.blocks[name], return_counts=True)
-    labels = record.draws[name][np.unravel_index(record.log_density.argmax(), record.log_density.shape)]
     items = np.array(record.item_names(name))
-    order = np.argsort(labels, kind="stable")
-    used, starts = np.unique(labels[order], return_index=True)
-    blocks = {int(label): part.tolist() for label, part in zip(used, np.split(items[order], starts[1:]))}
+    order = np.lexsort((-found.certainty.round(1), found.labels))
+    used, starts = np.unique(found.labels[order], return_index=True)
+    blocks = [
+        Block(label, len(own), float(found.certainty[own].mean()), classes.get(label), items[own].tolist())
+        for label, own in zip(used.tolist(), np.split(order, starts[1:]))
+    ]
     shares = {int(count): float(times / frequency.sum()) for count, times in zip(counts, frequency)}
-    return PartitionSummary(name, shares, ratio, blocks)
+    return PartitionSummary(name, shares, ratio, sorted(blocks, key=lambda each: -each.size))
 
 
 def _kernels(record: Record) -> list[KernelSummary]:
@@ -211,6 +277,8 @@ def _problems(
 
 
 def _advice(record: Record) -> str:
+    if not record.finished:
+        return "Go on with --resume."
     longer = f"run longer, for example with --seconds {float(f'{max(10, 5 * record.seconds):.1g}'):.0f}"
     if record.infer:
         return (

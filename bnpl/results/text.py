@@ -1,8 +1,11 @@
 """A summary as plain text."""
 
+import html
 import textwrap
 
+from bnpl.data.naming import printable
 from bnpl.errors import plural
+from bnpl.prediction.scores import Score
 from bnpl.results.summary import Findings, PartitionSummary, RunsSummary, TreeSummary
 
 _WIDTH = 100
@@ -14,57 +17,88 @@ class Summary(Findings):
     """Prints as text; `to_dict()` gives the same for programs."""
 
     def __repr__(self) -> str:
-        every = f" (1 in {self.thin:,})" if self.thin > 1 else ""
         lines = [
-            f"{self.model}: {plural(self.chains, 'chain')} of {plural(self.draws, 'draw')}{every} after "
-            f"{plural(self.warmup, 'warm-up iteration')}; seed {self.seed}; {self.seconds:.1f} s",
+            f"{self.model}: {self.length}",
             *([f"Integrated out: {', '.join(self.collapsed)}"] if self.collapsed else []),
+            *self.remarks,
             "",
             self.verdict,
             "",
             *self._quantities(),
         ]
+        lines += ["", *map(describe_score, self.holdout)] * bool(self.holdout)
         for partition in self.structures:
-            lines += ["", *_block_counts(partition), "", *_best_draw(partition)]
+            lines += ["", *_block_counts(partition), "", *_estimate(partition)]
         for runs in self.runs:
             lines += ["", *_changes(runs)]
         for tree in self.trees:
             lines += ["", *_consensus(tree)]
-        return "\n".join(lines + self._kernels())
+        return "\n".join(lines + self._parameters() + self._kernels())
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+    @property
+    def length(self) -> str:
+        every = f" (1 in {self.thin:,})" if self.thin > 1 else ""
+        return (
+            f"{plural(self.chains, 'chain')} of {plural(self.draws, 'draw')}{every} after "
+            f"{plural(self.warmup, 'warm-up iteration')}; seed {self.seed}; {self.seconds:.1f} s"
+        )
+
+    @property
+    def remarks(self) -> list[str]:
+        remarks = ["These are draws from the prior: the observations were ignored."] * self.prior_only
+        return remarks + ["The run was stopped early; --resume goes on with it."] * (not self.finished) + self.notes
+
+    def _parameters(self) -> list[str]:
+        rows, cut = [[f"Parameters{' given the estimate' * bool(self.structures)}", "mean", "2.5%", "97.5%"]], 0
+        for name in dict.fromkeys(each.variable for each in self.parameters):
+            own = [each for each in self.parameters if each.variable == name]
+            shown = own if name in self.only or len(own) <= _MOST_ROWS else own[:6]
+            cut += len(own) - len(shown)
+            for each in shown:
+                spread = (each.high - each.low) / 4
+                rows.append([printable(each.name), *(number(x, spread) for x in (each.mean, each.low, each.high))])
+        more = [f"  and {cut:,} more; 'bnpl summary' lists all with --var NAME or --parameters FILE"] * bool(cut)
+        return ["", *table(rows), *more] if self.parameters else []
 
     @property
     def verdict(self) -> str:
         if self.converged:
             return "No sign of failure to converge." + " With one chain, that is a weak test." * (self.chains == 1)
-        problems = [f"  - {problem}" for problem in self.problems[:6]]
+        problems = [f"  - {printable(problem)}" for problem in self.problems[:6]]
         return "\n".join(["WARNING: this run has not converged. Do not rely on its results.", *problems, self.advice])
 
     def _quantities(self) -> list[str]:
         rows = [["", "mean", "sd", "2.5%", "97.5%", "R-hat", "ESS"]]
-        for each in self.quantities[: 2 * _MOST_ROWS]:
-            numbers = (_number(value, each.sd) for value in (each.mean, each.sd, each.low, each.high))
-            rows.append([each.name, *numbers, _optional(each.rhat, ".2f"), _optional(each.ess, ",.0f")])
+        for each in self.quantities[: None if self.only else 2 * _MOST_ROWS]:
+            numbers = (number(value, each.sd) for value in (each.mean, each.sd, each.low, each.high))
+            rows.append([printable(each.name), *numbers, optional(each.rhat, ".2f"), optional(each.ess, ",.0f")])
+        return table(rows) + _more(len(self.quantities) + 1 - len(rows), "number") + self.distance_ratios
+
+    @property
+    def distance_ratios(self) -> list[str]:
         structures: list[PartitionSummary | RunsSummary | TreeSummary] = [*self.structures, *self.runs, *self.trees]
-        ratios = [
+        return [
             f"Distance ratio of {each.name} between the groups of chains: {each.distance_ratio:.2f} (1 at convergence)"
             for each in structures
             if each.distance_ratio is not None
         ]
-        return _table(rows) + _more(len(self.quantities) - 2 * _MOST_ROWS, "number") + ratios
 
     def _kernels(self) -> list[str]:
         rows = [["Kernel", "calls an iteration", "accepted", "share of work"]]
         for each in self.kernels:
             numbers = (
                 f"{each.calls_per_iteration:.2f}",
-                _optional(each.acceptance, ".1%"),
+                optional(each.acceptance, ".1%"),
                 f"{each.share_of_work:.0%}",
             )
             rows.append([f"{each.latent} by {each.kernel}", *numbers])
-        return ["", *_table(rows)] if self.kernels else []
+        return ["", *table(rows)] if self.kernels else []
 
 
-def _number(value: float, sd: float) -> str:
+def number(value: float, sd: float) -> str:
     """With enough digits to show the spread."""
     if value and not 1e-3 <= abs(value) < 1e12:
         return f"{value:.2e}"
@@ -72,11 +106,11 @@ def _number(value: float, sd: float) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def _optional(value: float | None, style: str) -> str:
+def optional(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
 
-def _table(rows: list[list[str]]) -> list[str]:
+def table(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows)]
     return [
         row[0].ljust(widths[0]) + "".join(cell.rjust(width + 2) for cell, width in zip(row[1:], widths[1:]))
@@ -98,31 +132,39 @@ def _block_counts(partition: PartitionSummary) -> list[str]:
     return [f"Number of blocks in {partition.name}", *lines, *([f" other  {rest:6.1%}"] if rest >= 0.0005 else [])]
 
 
-def _best_draw(partition: PartitionSummary) -> list[str]:
-    lines = [f"Blocks of {partition.name} in the draw of highest density"]
-    for label, items in sorted(partition.best_draw.items(), key=lambda pair: -len(pair[1]))[:_MOST_ROWS]:
-        head = f"{label:>6}  {plural(len(items), 'item'):>11}  "
-        lines.append(_with_names(head, items))
-    return lines + _more(len(partition.best_draw) - _MOST_ROWS, "block")
+def _estimate(partition: PartitionSummary) -> list[str]:
+    lines = [f"Point estimate of {partition.name}: each block, its size, and the mean certainty of its items"]
+    for block in partition.blocks[:_MOST_ROWS]:
+        known = f"(class {printable(block.known_class)}) " if block.known_class else ""
+        lines.append(
+            _with_names(
+                f"{block.label:>6}  {plural(block.size, 'item'):>11}  {block.certainty:4.0%}  {known}", block.items
+            )
+        )
+    return lines + _more(len(partition.blocks) - _MOST_ROWS, "block")
 
 
-def _printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)
+def with_interval(mean: float, low: float, high: float) -> str:
+    return "{} ({} to {})".format(*(number(each, (high - low) / 4) for each in (mean, low, high)))
+
+
+def describe_score(score: Score) -> str:
+    auc = "" if score.auc is None else f"; AUC {score.auc:.3f}"
+    density = f"log predictive density {score.log_density:.4f} +- {score.error:.4f} an entry"
+    return f"Held out of {score.array}: {plural(score.entries, 'entry', 'entries')}; {density}{auc}"
 
 
 def _with_names(head: str, names: list[str]) -> str:
-    listed = ", ".join(map(_printable, names[:_WIDTH]))
+    listed = ", ".join(map(printable, names[:_WIDTH]))
     return (head + textwrap.shorten(listed, max(20, _WIDTH - len(head)), placeholder=" ...")).rstrip()
 
 
 def _changes(runs: RunsSummary) -> list[str]:
-    rows = [
-        [_printable(each.sequence), str(each.step), f"{each.probability:.0%}"] for each in runs.changes[:_MOST_ROWS]
-    ]
+    rows = [[printable(each.sequence), str(each.step), f"{each.probability:.0%}"] for each in runs.changes[:_MOST_ROWS]]
     if not rows:
         return [f"No change in {runs.name} has probability 10% or more"]
-    table = _table([["sequence", "new run from step", "probability"], *rows])
-    return [f"Likeliest changes in {runs.name}", *table, *_more(len(runs.changes) - _MOST_ROWS, "change")]
+    listed = table([["sequence", "new run from step", "probability"], *rows])
+    return [f"Likeliest changes in {runs.name}", *listed, *_more(len(runs.changes) - _MOST_ROWS, "change")]
 
 
 def _consensus(tree: TreeSummary) -> list[str]:

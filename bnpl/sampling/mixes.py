@@ -39,7 +39,8 @@ class Move:
 def choose_moves(plan: Plan, infer: Mapping[str, str] | None) -> list[Move]:
     if infer is not None and not (isinstance(infer, Mapping) and all(isinstance(text, str) for text in infer.values())):
         raise BnplError('infer must map latents to kernels, as in infer={"z": "gibbs + 10 * split_merge"}')
-    mixes = {**plan.mixes, **{name: parse_mix(Source(f"infer {name}", text)) for name, text in (infer or {}).items()}}
+    mixes = {**plan.story.mixes}
+    mixes |= {name: parse_mix(Source(f"infer {name}", text)) for name, text in (infer or {}).items()}
     kinds = structure_kinds(plan)
     partitions = list(kinds)
     scalars = [each.target.name for each in plan.scalars]

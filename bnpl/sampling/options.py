@@ -35,7 +35,7 @@ class Options:
     thin: int | None
 
 
-def _whole(name: str, value: Any, least: int, most: int = MAX_ITERATIONS) -> int:
+def whole(name: str, value: Any, least: int, most: int = MAX_ITERATIONS) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         raise BnplError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
     return int(value)
@@ -46,14 +46,23 @@ def _in_rounds(total: int, count: int) -> tuple[int, ...]:
     return tuple(length for length in lengths if length)
 
 
+def draw_rounds(done: tuple[int, ...], draws: int, thin: int, least: int = 1) -> tuple[int, ...]:
+    """Rounds grow by a rule that ignores the total, so a run is the beginning of every longer one."""
+    lengths, left = list(done), draws - sum(done)
+    while left > 0:
+        lengths.append(min(left, max(least, (16 << len(lengths) // 16) // thin)))
+        left, least = left - lengths[-1], 1
+    return tuple(lengths)
+
+
 def make_options(
     chains: Any, warmup: Any, draws: Any, thin: Any, seconds: Any, rounds: Rounds | None, seed: Any, workers: Any
 ) -> Options:
-    chains = _whole("chains", chains, 1, MAX_CHAINS)
-    seed = secrets.randbits(31) if seed is None else _whole("seed", seed, 0, 2**63 - 1)
+    chains = whole("chains", 4 if chains is None else chains, 1, MAX_CHAINS)
+    seed = secrets.randbits(31) if seed is None else whole("seed", seed, 0, 2**63 - 1)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(chains, cores if workers is None else _whole("workers", workers, 1))
-    thin = None if thin is None else _whole("thin", thin, 1)
+    workers = min(chains, cores if workers is None else whole("workers", workers, 1))
+    thin = None if thin is None else whole("thin", thin, 1)
     lengths = [name for name, value in (("warmup", warmup), ("draws", draws)) if value is not None]
     if seconds is not None:
         if isinstance(seconds, bool) or not isinstance(seconds, numbers.Real) or not 0 < float(seconds) < math.inf:
@@ -61,11 +70,10 @@ def make_options(
         if lengths or rounds:
             raise BnplError(f"seconds takes the place of {' and '.join(lengths) or 'rounds'}; give one or the other")
     elif rounds is None:
-        warmup = _whole("warmup", 1000 if warmup is None else warmup, 0)
-        draws = _whole("draws", 1000 if draws is None else draws, 1)
-        count = [min(200, max(20, total // 500)) for total in (warmup, draws * (thin or 1))]
-        early = _in_rounds(warmup, count[0])
-        rounds = Rounds(early, _in_rounds(draws, count[1]), thin or 1, round(SCOUTING_SHARE * len(early)))
+        warmup = whole("warmup", 1000 if warmup is None else warmup, 0)
+        draws = whole("draws", 1000 if draws is None else draws, 1)
+        early = _in_rounds(warmup, min(200, max(20, warmup // 500)))
+        rounds = Rounds(early, draw_rounds((), draws, thin or 1), thin or 1, round(SCOUTING_SHARE * len(early)))
     elif not isinstance(rounds, Rounds) or lengths or thin:
         raise BnplError(
             "rounds must be those of an earlier run, as in rounds=run.rounds, without warmup, draws or thin"

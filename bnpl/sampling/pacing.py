@@ -4,7 +4,10 @@ import math
 import time
 from collections.abc import Iterator
 
+from bnpl.sampling.checkpoint import Checkpoint
 from bnpl.sampling.options import SCOUTING_SHARE, Options, Rounds
+
+MAX_RUN_BYTES = 8_000_000_000
 
 _ROUNDS_IN_EACH_HALF = 25
 _DRAWS_WANTED = 2000
@@ -12,17 +15,16 @@ _BYTES_WANTED = 200_000_000
 
 
 class Pacer:
-    """Gives the lengths of rounds, and records them."""
+    """Gives the lengths of the rounds after a checkpoint, and records them."""
 
-    def __init__(self, options: Options, bytes_per_draw: int) -> None:
+    def __init__(self, options: Options, bytes_per_draw: int, start: Checkpoint) -> None:
         self.options = options
         self.draws_wanted = min(_DRAWS_WANTED, max(50, _BYTES_WANTED // (bytes_per_draw * options.chains)))
-        self.thin = options.rounds.thin if options.rounds else options.thin or 1
-        self.warmup: list[int] = []
-        self.draws: list[int] = []
-        self.started = time.perf_counter()
+        self.most_draws = MAX_RUN_BYTES // (bytes_per_draw * options.chains)
+        self.warmup, self.draws = list(start.rounds.warmup), list(start.rounds.draws)
+        self.thin, self.scouting = start.rounds.thin, start.rounds.scouting
+        self.started = time.perf_counter() - start.seconds
         self.paused = 0.0
-        self.scouting = 0
 
     @property
     def rounds(self) -> Rounds:
@@ -41,24 +43,28 @@ class Pacer:
     def warmup_rounds(self) -> Iterator[tuple[int, bool]]:
         """Each round's iterations, and whether it may send out scouts."""
         given = self.options.rounds
-        for length in given.warmup if given else self._timed(0.5, self.warmup):
+        for length in given.warmup[len(self.warmup) :] if given else self._timed(0.5, self.warmup):
             scouting = len(self.warmup) < given.scouting if given else self.fraction < 0.5 * SCOUTING_SHARE
             self.scouting += scouting
             self.warmup.append(length)
             yield length, scouting
 
     def draw_rounds(self, seconds_per_iteration: float) -> Iterator[int]:
-        if not self.options.rounds and not self.options.thin:
+        given = self.options.rounds
+        if not given and not self.options.thin and not self.draws:
             expected = ((self.options.seconds or 0) - self.elapsed) / max(seconds_per_iteration, 1e-7)
             self.thin = max(1, math.ceil(expected / self.draws_wanted))
-        for length in self.options.rounds.draws if self.options.rounds else self._timed(1.0, self.draws):
+        for length in given.draws[len(self.draws) :] if given else self._timed(1.0, self.draws):
+            if sum(self.draws) + length > self.most_draws:
+                return
             self.draws.append(length)
             yield length
 
     def _timed(self, until: float, done: list[int]) -> Iterator[int]:
-        seconds, begun, length = self.options.seconds or 0, self.elapsed, 1
+        seconds, begun, before = self.options.seconds or 0, self.elapsed, sum(done)
+        length = int(not done or begun < until * seconds)
         while length:
             yield length
-            pace = (self.elapsed - begun) / sum(done)
+            pace = (self.elapsed - begun) / (sum(done) - before)
             left = until * seconds - self.elapsed
             length = min(4 * length, max(1, int(seconds / 2 / _ROUNDS_IN_EACH_HALF / pace)), max(0, round(left / pace)))

@@ -3,50 +3,65 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from bnpl.engine.build import Blueprint
-from bnpl.engine.workspace import Round, State, Workspace, loop_units
+from bnpl.engine.workspace import Round, Workspace, loop_units
 from bnpl.errors import AuditError, BnplError
+from bnpl.generative.reports import draw_reports
+from bnpl.sampling.checkpoint import Checkpoint
 from bnpl.sampling.draws import named_latents
 from bnpl.sampling.history import Pool, histories
 from bnpl.sampling.mixes import Move
 from bnpl.sampling.options import Options, Rounds
-from bnpl.sampling.pacing import Pacer
+from bnpl.sampling.pacing import MAX_RUN_BYTES, Pacer
 from bnpl.sampling.progress import Display
 from bnpl.sampling.rounds import SCOUT_ITERATIONS, Task, draw_round, graft_kernels, warmup_round
 from bnpl.sampling.starts import random_start
 from bnpl.sampling.tuning import Tuning
 
-MAX_RUN_BYTES = 8_000_000_000
+SECONDS_BETWEEN_SAVES = 3.0
+SAVING_SHARE = 0.05  # of the time, at most
 
 Result = TypeVar("Result")
 LogDensity = Callable[[Mapping[str, Any]], Any]
 
 
-@dataclass
-class Group:
-    chains: range
-    pool: Pool
-    tuning: Tuning
+@dataclass(frozen=True)
+class Draws:
+    """Arrays have chains and draws as their first two axes."""
+
+    values: Mapping[str, np.ndarray]  # latents and reports
+    blocks: Mapping[str, np.ndarray]
+    log_density: np.ndarray
+
+    def first(self, count: int) -> "Draws":
+        values, blocks = ({name: each[:, :count] for name, each in own.items()} for own in (self.values, self.blocks))
+        return Draws(values, blocks, self.log_density[:, :count])
+
+    @staticmethod
+    def joined(parts: tuple["Draws", ...]) -> "Draws":
+        return Draws(
+            {name: np.concatenate([each.values[name] for each in parts], axis=1) for name in parts[0].values},
+            {name: np.concatenate([each.blocks[name] for each in parts], axis=1) for name in parts[0].blocks},
+            np.concatenate([each.log_density for each in parts], axis=1),
+        )
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Arrays have chains and draws as their first two axes."""
+    """A run so far. It is replaced whole after each round, so that Ctrl-C never finds it half done."""
 
-    latents: dict[str, np.ndarray]
-    blocks: np.ndarray
-    log_density: np.ndarray
-    counts: np.ndarray  # for each move, over the kept rounds of all chains
-    rounds: Rounds
-    states: list[State]
-    groups: list[Group]
-    seconds: float
+    now: Checkpoint
+    # A finished run of given length goes on from before its last round, which a longer run would not cut short.
+    resume_from: Checkpoint
+    parts: tuple[Draws, ...]
+    finished: bool = False
 
 
 def group_of_chain(chains: int) -> np.ndarray:
@@ -54,26 +69,62 @@ def group_of_chain(chains: int) -> np.ndarray:
 
 
 class Sampler:
-    def __init__(self, blueprint: Blueprint, moves: list[Move], options: Options, log_density: LogDensity) -> None:
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        moves: list[Move],
+        options: Options,
+        log_density: LogDensity,
+        earlier: tuple[Checkpoint, Draws] | None = None,
+    ) -> None:
         self.blueprint, self.moves, self.options, self.log_density = blueprint, moves, options, log_density
-        self.round_number = 0
-        self.states = [
-            random_start(blueprint, np.random.default_rng(self._seed(chain))) for chain in range(options.chains)
-        ]
         self.workspaces = [Workspace(blueprint) for _ in range(options.chains)]
-        second = int((group_of_chain(options.chains) == 0).sum())
-        halves = [half for half in (range(second), range(second, options.chains)) if half]
-        self.groups = [Group(half, Pool.empty(blueprint.row_length), Tuning.initial(moves)) for half in halves]
-        self.bytes_per_draw = 4 * blueprint.row_length + 8 * len(self.states[0].numbers) + 16
+        self.groups = group_of_chain(options.chains)
+        start = earlier[0] if earlier else self._start()
+        example = self._example(start)
+        kept = earlier[1].first(sum(start.rounds.draws)) if earlier else example.first(0)
+        self.samples = Samples(start, start, (kept,))
+        self.bytes_per_draw = 16 + sum(each[0].nbytes for each in example.values.values())
         if options.rounds and sum(options.rounds.draws) * options.chains * self.bytes_per_draw > MAX_RUN_BYTES:
             raise BnplError(
                 f"the draws would take more than {MAX_RUN_BYTES // 10**9} GB; keep fewer, and raise thin instead"
             )
 
-    def _seed(self, chain: int) -> np.random.SeedSequence:
-        return np.random.SeedSequence(self.options.seed, spawn_key=(chain, self.round_number))
+    def _seed(self, chain: int, round_number: int) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.options.seed, spawn_key=(chain, round_number))
 
-    def run(self, progress: bool) -> Samples:
+    def _start(self) -> Checkpoint:
+        options, groups = self.options, self.groups.max() + 1
+        return Checkpoint(
+            Rounds((), (), options.rounds.thin if options.rounds else options.thin or 1, 0),
+            tuple(random_start(self.blueprint, np.random.default_rng(self._seed(c, 0))) for c in range(options.chains)),
+            (Pool.empty(self.blueprint.row_length),) * groups,
+            (Tuning.initial(self.moves),) * groups,
+            np.zeros((len(self.moves), 4), np.int64),
+        )
+
+    def _example(self, start: Checkpoint) -> Draws:
+        """One draw a chain, for its shapes. A fault in a report shows here, before any time is spent."""
+        blocks = np.zeros((1, len(self.blueprint.model.structures)), np.int32)
+        rows = [
+            Round(each.labels[None], blocks, each.numbers[None], np.zeros(1), each, start.counts, 0)
+            for each in start.states
+        ]
+        return self._named(rows, 0)
+
+    def _named(self, results: list[Round], round_number: int) -> Draws:
+        model = self.blueprint.model
+        labels, blocks, numbers, log_density = (
+            np.stack([getattr(each, name) for each in results])
+            for name in ("labels", "blocks", "numbers", "log_density")
+        )
+        latents = named_latents(self.blueprint, labels, numbers)
+        rng = np.random.default_rng(self._seed(self.options.chains, round_number))
+        reports = draw_reports(model, latents, log_density.shape, rng)
+        return Draws(latents | reports, dict(zip(model.structures, np.moveaxis(blocks, 2, 0))), log_density)
+
+    def run(self, progress: bool, save: Callable[[Samples], Any] | None = None) -> Samples:
+        """`save` gets the run as it goes. After an interruption, `samples` holds all rounds that were whole."""
         with (
             Display(self.options.chains, progress) as self.display,
             ThreadPoolExecutor(self.options.workers) as self.threads,
@@ -83,80 +134,95 @@ class Sampler:
             self.display.compile([*loop_units(), *self.blueprint.units(), *own])
             for move in self.moves:
                 _ = move.kernel.address
-            self.pacer = Pacer(self.options, self.bytes_per_draw)
-            kept = self._draw(self._warm_up())
-        labels, blocks, numbers, log_density = (
-            np.stack([np.concatenate([getattr(each, name) for each in chain]) for chain in zip(*kept)])
-            for name in ("labels", "blocks", "numbers", "log_density")
-        )
-        counts = np.sum([each.counts for results in kept for each in results], axis=0)
-        latents = named_latents(self.blueprint, labels, numbers)
-        return Samples(
-            latents, blocks, log_density, counts, self.pacer.rounds, self.states, self.groups, self.pacer.elapsed
-        )
+            self.pacer = Pacer(self.options, self.bytes_per_draw, self.samples.now)
+            try:
+                self._advance(save)
+            finally:
+                for workspace in self.workspaces:
+                    workspace.stop[0] = 1
+        return self.samples
 
-    @property
-    def _scouting(self) -> bool:
-        return bool(graft_kernels(self.blueprint, self.moves))
+    def _advance(self, save: Callable[[Samples], Any] | None) -> None:
+        due = time.perf_counter() + SECONDS_BETWEEN_SAVES
+        for phase in (self._warm_up, self._draw):
+            for self.samples in phase():
+                if save and not self.samples.finished and (started := time.perf_counter()) >= due:
+                    with self._off_the_clock():
+                        save(self.samples)
+                    ended = time.perf_counter()
+                    due = ended + max(SECONDS_BETWEEN_SAVES, (ended - started) / SAVING_SHARE)
 
-    def _histories(self) -> list[Any]:
+    @contextmanager
+    def _off_the_clock(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.pacer.paused += time.perf_counter() - started
+
+    def _histories(self, now: Checkpoint) -> list[Any]:
         used = any(move.kernel.uses_history for move in self.moves)
-        return [histories(self.blueprint, group.pool.states) if used else {} for group in self.groups]
+        return [histories(self.blueprint, pool.states) if used else {} for pool in now.pools]
 
-    def _each_chain(self, pasts: list[Any], action: Callable[[Workspace, Task], Result]) -> Iterator[Result]:
-        self.round_number += 1
+    def _each_chain(
+        self, now: Checkpoint, pasts: list[Any], action: Callable[[Workspace, Task], Result]
+    ) -> list[Result]:
         tasks = [
-            Task(self.states[chain], self.moves, group.tuning.times, past, self._seed(chain))
-            for group, past in zip(self.groups, pasts)
-            for chain in group.chains
+            Task(state, self.moves, now.tunings[group].times, pasts[group], self._seed(chain, now.round_number + 1))
+            for chain, (state, group) in enumerate(zip(now.states, self.groups))
         ]
-        return self.threads.map(action, self.workspaces, tasks)
+        return list(self.threads.map(action, self.workspaces, tasks))
 
-    def _note(self, chain: int, phase: str, result: Round) -> None:
-        self.states[chain] = result.state
-        self.display.chain(chain, phase, self.pacer.fraction, result.log_density[-1])
+    def _after(self, now: Checkpoint, phase: str, results: list[Round]) -> Checkpoint:
+        for chain, result in enumerate(results):
+            self.display.chain(chain, phase, self.pacer.fraction, result.log_density[-1])
+        states = tuple(each.state for each in results)
+        return replace(now, rounds=self.pacer.rounds, states=states, seconds=self.pacer.elapsed)
 
-    def _warm_up(self) -> float:
-        """Gives the seconds that an iteration of all chains took at the end."""
-        done, pace, results = 0, 0.0, []
-        for length, early in self.pacer.warmup_rounds():
-            scouts = ((done + length) // SCOUT_ITERATIONS - done // SCOUT_ITERATIONS) * (early and self._scouting)
-            done += length
-            results = list(self._each_chain(self._histories(), partial(warmup_round, iterations=length, scouts=scouts)))
-            for chain, result in enumerate(results):
-                self._note(chain, "warm-up", result.main)
-            for group in self.groups:
-                own = [results[chain] for chain in group.chains]
-                group.pool = group.pool.with_states(
-                    [each.pooled for each in own], [rows for each in own for rows in each.scouted]
-                )
-                group.tuning = group.tuning.after(self.moves, np.sum([each.main.counts for each in own], axis=0))
-            pace = 0.5 * pace + sum(each.seconds for each in results) / self.options.workers / length / (
-                2 if pace else 1
+    def _warm_up(self) -> Iterator[Samples]:
+        now, results, helped = self.samples.now, [], bool(graft_kernels(self.blueprint, self.moves))
+        for length, early in () if now.warm else self.pacer.warmup_rounds():
+            done = sum(now.rounds.warmup)
+            scouts = ((done + length) // SCOUT_ITERATIONS - done // SCOUT_ITERATIONS) * (early and helped)
+            results = self._each_chain(
+                now, self._histories(now), partial(warmup_round, iterations=length, scouts=scouts)
             )
+            pools, tunings = [], []
+            for group, (pool, tuning) in enumerate(zip(now.pools, now.tunings)):
+                own = [results[chain] for chain in np.flatnonzero(self.groups == group)]
+                pools.append(
+                    pool.with_states([each.pooled for each in own], [rows for each in own for rows in each.scouted])
+                )
+                tunings.append(tuning.after(self.moves, np.sum([each.main.counts for each in own], axis=0)))
+            pace = sum(each.seconds for each in results) / self.options.workers / length
+            now = self._after(now, "warm-up", [each.main for each in results])
+            now = replace(now, pools=tuple(pools), tunings=tuple(tunings), pace=(pace + (now.pace or pace)) / 2)
+            yield replace(self.samples, now=now, resume_from=now)
         self._audit([each.main for each in results], "warm-up")
-        return pace
+        now = replace(now, warm=True)
+        yield replace(self.samples, now=now, resume_from=now)
 
-    def _draw(self, pace: float) -> list[list[Round]]:
+    def _draw(self) -> Iterator[Samples]:
         """The pools and the mixes are now fixed, so each chain is a Markov chain with an exact kernel."""
-        pasts, kept = self._histories(), []
-        for length in self.pacer.draw_rounds(pace):
-            kept.append(list(self._each_chain(pasts, partial(draw_round, draws=length, thin=self.pacer.thin))))
-            for chain, result in enumerate(kept[-1]):
-                self._note(chain, "drawing", result)
-        self._audit(kept[-1], "the run")
-        return kept
+        now, results, planned = self.samples.now, [], self.options.rounds
+        pasts = self._histories(now)
+        for length in self.pacer.draw_rounds(now.pace):
+            before, results = now, self._each_chain(now, pasts, partial(draw_round, draws=length, thin=self.pacer.thin))
+            now = replace(
+                self._after(now, "drawing", results), counts=now.counts + sum(each.counts for each in results)
+            )
+            last = planned and len(now.rounds.draws) == len(planned.draws)
+            yield Samples(now, before if last else now, (*self.samples.parts, self._named(results, now.round_number)))
+        self._audit(results, "the run")
+        yield replace(self.samples, finished=True)
 
     def _audit(self, results: list[Round], after: str) -> None:
-        started = time.perf_counter()
-        for chain, result in enumerate(results):
-            running = result.log_density[-1]
-            fresh = float(self.log_density(named_latents(self.blueprint, result.state.labels, result.state.numbers)))
-            if not abs(running - fresh) <= 1e-4 + 1e-8 * abs(fresh):
-                kernels = ", ".join(dict.fromkeys(move.kernel.name for move in self.moves))
-                raise AuditError(
-                    f"the audit after {after} failed: chain {chain + 1} has log density {running:.6f}, but JAX finds "
-                    f"{fresh:.6f}. If values in the data span many orders of magnitude, rescale or transform them. "
-                    f"Otherwise a family or one of the kernels ({kernels}) is at fault"
-                )
-        self.pacer.paused += time.perf_counter() - started
+        with self._off_the_clock():
+            for chain, result in enumerate(results):
+                running, state = result.log_density[-1], result.state
+                fresh = float(self.log_density(named_latents(self.blueprint, state.labels, state.numbers)))
+                if not abs(running - fresh) <= 1e-4 + 1e-8 * abs(fresh):
+                    kernels = ", ".join(dict.fromkeys(move.kernel.name for move in self.moves))
+                    raise AuditError(
+                        f"the audit after {after} failed: chain {chain + 1} has log density {running:.6f}, but JAX "
+                        f"finds {fresh:.6f}. If values in the data span many orders of magnitude, rescale or transform "
+                        f"them. Otherwise a family or one of the kernels ({kernels}) is at fault"
+                    )

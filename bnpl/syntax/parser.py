@@ -145,8 +145,10 @@ class _Builder(lark.Transformer):
         span = Span(self.source, getattr(meta, "start_pos", 0), getattr(meta, "end_pos", 0))
         parts: list[Any] = [data, *(str(child) if isinstance(child, lark.Token) else child for child in children)]
         match parts:
-            case ["data", target, levels]:
-                return tree.Data(span, target, levels)
+            case ["data", target, levels, optional]:
+                return tree.Data(span, target, levels, optional is not None)
+            case ["optional", word]:
+                return word
             case ["param", name, value]:
                 return tree.Param(span, name, value)
             case ["draw", targets, law, given, ranges]:

@@ -108,6 +108,7 @@ class Statement(Node):
 class Data(Statement):
     target: Target
     levels: Target | None
+    optional: bool = False
 
 
 @dataclass(frozen=True)

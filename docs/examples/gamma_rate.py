@@ -31,6 +31,7 @@ FAMILY = Family(
     pack=lambda shape, rate, **_: join(shape, rate),
     log_marginal=log_marginal,
     draw=draw,
+    update=lambda stats, shape, rate, **_: {"shape": shape + stats[:, 1], "rate": rate + stats[:, 2]},
 )
 
 bnpl.register_family(FAMILY)

@@ -41,7 +41,7 @@ def test_a_planted_hierarchy_is_found_saved_and_exported(command, tmp_path):
         "Consensus tree of t"
         in command("run", "hierarchy", "net.npz", "--seed", 1, "--warmup", 200, "--draws", 200).stdout
     )
-    found = bnpl.open_run("run.nc").consensus("t", 0.5)
+    found = bnpl.open_run("run.nc").consensus("t")
     clades = [found.members(place) for place in range(len(found.clades))]
     assert all(list(range(first, first + size)) in clades for size in (8, 16) for first in range(0, 32, size))
     assert command("summary", "run.nc", "--newick", "tree.nwk").returncode == 0

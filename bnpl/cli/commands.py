@@ -1,0 +1,305 @@
+"""The commands. Each imports what it needs, so that `bnpl --help` does not wait for Numba."""
+
+import io
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import bnpl
+from bnpl.cli import arguments as shared
+from bnpl.cli.arguments import check_output, load_plugins, parse_holdout, parse_mixes, parse_settings, reading
+from bnpl.errors import BnplError, plural, suggest
+from bnpl.files import replace_file
+from bnpl.resources import standard_models
+
+if TYPE_CHECKING:
+    from bnpl.results.text import Summary
+
+_TABLES = (".csv", ".txt")
+
+app = typer.Typer(
+    help="Exact posteriors for Bayesian nonparametric models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"bnpl {bnpl.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    model: shared.ModelName,
+    data: shared.Data = None,
+    out: Annotated[Path, typer.Option(help="Where to save the run, as it goes.")] = Path("run.nc"),
+    chains: Annotated[int | None, typer.Option(help="Chains, in two independent groups.  [default: 4]")] = None,
+    warmup: Annotated[int | None, typer.Option(help="Warm-up iterations a chain.  [default: 1000]")] = None,
+    draws: Annotated[int | None, typer.Option(help="Draws kept a chain.  [default: 1000]")] = None,
+    thin: Annotated[int | None, typer.Option(help="Iterations for each draw kept.  [default: 1]")] = None,
+    seconds: Annotated[float | None, typer.Option(help="A time budget, in place of --warmup and --draws.")] = None,
+    seed: shared.Seed = None,
+    workers: Annotated[int | None, typer.Option(help="Threads.  [default: one for each core]")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from --out; more --draws extend it.")] = False,
+    settings: shared.Settings = None,
+    infer: shared.Infer = None,
+    prior_only: shared.PriorOnly = False,
+    holdout: shared.Holdout = None,
+    holdout_seed: shared.HoldoutSeed = 0,
+    id: shared.Id = None,
+    na: shared.Na = None,
+    layer: shared.Layer = None,
+    absent: shared.Absent = None,
+    merge: shared.Merge = None,
+    header: shared.Header = None,
+    decimal: shared.Decimal = None,
+    plugins: shared.Plugins = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Sample a model's posterior, print a summary and save the run."""
+    from bnpl.resuming import NotSaved
+
+    check_output(out, [model, *(data or [])], (".nc",))
+    load_plugins(plugins)
+    split: dict[str, Any] = {"holdout": parse_holdout(holdout), "holdout_seed": holdout_seed}
+    posterior = bnpl.load(model).bind(data, parse_settings(settings), prior_only=prior_only, **split | reading(context))
+    _note(posterior.notes + [f"there is no {out} to resume, so the run starts afresh"] * (resume and not out.exists()))
+    try:
+        result = posterior.sample(
+            chains=chains,
+            warmup=warmup,
+            draws=draws,
+            thin=thin,
+            seconds=seconds,
+            seed=seed,
+            workers=workers,
+            infer=parse_mixes(infer),
+            out=out,
+            resume=resume,
+        )
+    except bnpl.Interrupted as stop:
+        kept = stop.run.record.log_density.shape[1]
+        what = f"{plural(kept, 'draw')} a chain" if kept else "the warm-up so far"
+        print(f"Stopped. Saved {what} to {out}; add --resume to go on", file=sys.stderr)
+        raise typer.Exit(130) from None
+    except NotSaved as error:
+        if error.run.record.finished:
+            _show([error.run.summary()], as_json)
+        raise
+    _show([result.summary()], as_json)
+    print(f"Saved the run to {out}", file=sys.stderr)
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    model: shared.ModelName,
+    data: shared.Data = None,
+    settings: shared.Settings = None,
+    infer: shared.Infer = None,
+    holdout: shared.Holdout = None,
+    holdout_seed: shared.HoldoutSeed = 0,
+    id: shared.Id = None,
+    na: shared.Na = None,
+    layer: shared.Layer = None,
+    absent: shared.Absent = None,
+    merge: shared.Merge = None,
+    header: shared.Header = None,
+    decimal: shared.Decimal = None,
+    plugins: shared.Plugins = None,
+) -> None:
+    """Say what was read, what is integrated out, what is sampled and by which kernels."""
+    from bnpl.explain import explain
+    from bnpl.sampling.mixes import choose_moves
+
+    load_plugins(plugins)
+    loaded, params, bound = bnpl.load(model), parse_settings(settings), None
+    if data:
+        posterior = loaded.bind(
+            data, params, holdout=parse_holdout(holdout), holdout_seed=holdout_seed, **reading(context)
+        )
+        _note(posterior.notes)
+        bound = posterior.bound
+    plan = bound.plan if bound else loaded.plan(params)
+    print(explain(plan, choose_moves(plan, parse_mixes(infer)), bound))
+
+
+@app.command()
+def summary(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run files; several stand side by side.")],
+    var: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Show this variable only, in full.")] = None,
+    labels: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write each item's block.")] = None,
+    parameters: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write the blocks' parameters.")] = None,
+    newick: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each consensus tree on a line.")] = None,
+    plugins: shared.Plugins = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Summarise saved runs."""
+    from bnpl.results import comparison, tables
+
+    for path, suffixes in ((labels, _TABLES), (parameters, _TABLES), (newick, (".nwk", ".newick", ".tree", ".txt"))):
+        if path:
+            check_output(path, [*runs], suffixes)
+    load_plugins(plugins)
+    opened = {str(path): bnpl.open_run(path) for path in runs}
+    found = {path: (each.analysis, each.summary(var or ())) for path, each in opened.items()}
+    summaries = [each for _, each in found.values()]
+
+    def by_run(parts: list[tables.Columns]) -> str:
+        runs = [{"run": [path] * len(next(iter(part.values())))} for path, part in zip(found, parts)]
+        return tables.as_csv(
+            tables.stacked([{**own, **part} for own, part in zip(runs, parts)] if parts[1:] else parts)
+        )
+
+    if labels:
+        names = [[each.name for each in own.structures] + [each.name for each in own.runs] for own in summaries]
+        _write(labels, by_run([tables.label_columns(each.analysis, own) for each, own in zip(opened.values(), names)]))
+    if parameters:
+        if not any(each.parameters for each in summaries):
+            raise BnplError("--parameters needs a run with parameters of blocks that can be listed")
+        _write(parameters, by_run([tables.parameter_columns(each.parameters) for each in summaries]))
+    if newick:
+        if not any(each.trees for each in summaries):
+            raise BnplError("--newick needs a run with a tree")
+        _write(newick, "".join(f"{tree.newick}\n" for each in summaries for tree in each.trees))
+    if len(found) > 1 and not as_json:
+        print(comparison.compare(found))
+    else:
+        _show(summaries, as_json)
+
+
+@app.command()
+def report(
+    run: shared.RunFile,
+    out: Annotated[Path, typer.Option(help="Where to save the page.")] = Path("report.html"),
+    plugins: shared.Plugins = None,
+) -> None:
+    """Write a self-contained HTML page about a run."""
+    check_output(out, [run], (".html", ".htm"))
+    load_plugins(plugins)
+    bnpl.open_run(run).report(out)
+    print(f"Wrote {out}", file=sys.stderr)
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    run: shared.RunFile,
+    data: Annotated[list[str] | None, typer.Argument(metavar="NEW_DATA...", help="New rows, or pairs.")] = None,
+    grid: Annotated[str | None, typer.Option(metavar="x=0:40:200", help="A density, or a regression function.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Where to save the CSV.  [default: standard output]")] = None,
+    id: shared.Id = None,
+    na: shared.Na = None,
+    layer: shared.Layer = None,
+    header: shared.Header = None,
+    decimal: shared.Decimal = None,
+    plugins: shared.Plugins = None,
+) -> None:
+    """Predict missing entries and links, new rows, or a curve on a grid."""
+    import numpy as np
+
+    from bnpl.prediction.curves import MAX_POINTS
+    from bnpl.results.tables import as_csv
+
+    if grid and data:
+        raise BnplError("--grid makes its own new rows; give it or NEW_DATA, not both")
+    if out:
+        check_output(out, [run, *(data or [])], _TABLES)
+    load_plugins(plugins)
+    opened = bnpl.open_run(run)
+    if grid:
+        variable, first, last, points = shared.parse_grid(grid)
+        with np.errstate(invalid="ignore"):
+            columns, notes = opened.grid_table(variable, np.linspace(first, last, min(points, MAX_POINTS + 1)))
+    else:
+        columns, notes = opened.prediction_table(data or None, reading(context))
+    _note(notes)
+    if out:
+        _write(out, as_csv(columns))
+    else:
+        print(as_csv(columns), end="")
+
+
+@app.command()
+def simulate(
+    context: typer.Context,
+    model: shared.ModelName,
+    out: Annotated[Path, typer.Option(metavar="FILE.npz", help="Where to save the data and the latents.")],
+    data: Annotated[list[str] | None, typer.Argument(metavar="DATA...", help="Covariates and sizes.")] = None,
+    settings: shared.Settings = None,
+    seed: shared.Seed = None,
+    id: shared.Id = None,
+    na: shared.Na = None,
+    layer: shared.Layer = None,
+    absent: shared.Absent = None,
+    merge: shared.Merge = None,
+    header: shared.Header = None,
+    decimal: shared.Decimal = None,
+) -> None:
+    """Draw data from a model's prior."""
+    import zipfile
+
+    import numpy as np
+
+    if out.suffix.lower() != ".npz":
+        raise BnplError(f"simulate writes an .npz file, so --out must end in .npz, unlike {out}")
+    check_output(out, [model, *(data or [])], (".npz",))
+    arrays, content = bnpl.load(model).simulate(data, parse_settings(settings), seed, **reading(context)), io.BytesIO()
+    _note(arrays.notes)
+    # numpy.savez takes the names as keywords, and 'file' is one of its own.
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+    replace_file(out, content.getbuffer())
+    print(f"Wrote {out}: {', '.join(f'{name} {each.shape}' for name, each in arrays.items())}", file=sys.stderr)
+
+
+@app.command()
+def models(name: Annotated[str | None, typer.Argument(help="Print this model.")] = None) -> None:
+    """List the standard library, or print one of its models."""
+    texts = {each: path.read_text(encoding="utf-8") for each, path in standard_models().items()}
+    if name is None:
+        for each, text in texts.items():
+            print(f"{each:{max(map(len, texts))}}  {text.splitlines()[0].removeprefix('# ')}")
+    elif name in texts:
+        print(texts[name], end="")
+    else:
+        raise BnplError(f"there is no standard model '{name}'; {suggest(name, texts, 'run bnpl models to list them')}")
+
+
+def _note(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+
+
+def _write(path: Path, text: str) -> None:
+    replace_file(path, text.encode())
+    print(f"Wrote {path}", file=sys.stderr)
+
+
+def _show(summaries: list["Summary"], as_json: bool) -> None:
+    if as_json:
+        found = [each.to_dict() for each in summaries]
+        print(json.dumps(found if len(found) > 1 else found[0], indent=2))
+    else:
+        print("\n\n\n".join(map(str, summaries)))
+    for each in summaries:
+        if not each.converged and (as_json or not sys.stdout.isatty()):
+            print(each.verdict, file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Run the model forwards in NumPy: from the prior, or from the draws of a run."""

@@ -1,0 +1,150 @@
+"""Complete the draws of a run: draw what was integrated out from its conditional posterior."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bnpl.binding.bound import BoundModel
+from bnpl.binding.evaluate import Grid
+from bnpl.binding.tables import BoundTable
+from bnpl.compiler.plan import law_of
+from bnpl.distributions import DISTRIBUTIONS
+from bnpl.errors import BnplError
+from bnpl.families.block_weights import OF_ITEMS
+from bnpl.families.dirichlet import pack
+from bnpl.generative.laws import Law, Rng
+from bnpl.generative.statistics import statistics
+from bnpl.generative.structures import block_weights
+from bnpl.generative.worlds import DRAW, Worlds, block_sizes
+from bnpl.syntax.walk import mentions
+
+BATCH = 1_000_000  # numbers in one array
+
+
+@dataclass
+class Completed:
+    worlds: Worlds
+    statistics: dict[int, np.ndarray] = field(default_factory=dict)  # by the table's place in the model
+
+
+def complete(
+    model: BoundModel, latents: Mapping[str, np.ndarray], count: int, wanted: Collection[str], rng: Rng, fresh: int = 0
+) -> Completed:
+    """Give values to `wanted` and all that they depend on. Each unlimited partition gets `fresh` empty blocks."""
+    story, worlds, needed = model.plan.story, Worlds(count, model.inputs.values), set(wanted)
+    for name, statement in reversed(story.latents.items()):
+        needed |= mentions(statement.law) if name in needed else set()
+    for name, partition in model.partitions.items():
+        worlds.set_partition(name, latents[name], partition.limit or int(latents[name].max()) + 1 + fresh)
+    for name, tree in model.trees.items():
+        if name in latents:
+            worlds.set_tree(name, latents[name], tree.plan.partition)
+    worlds.random |= {name: latents[name] for name in model.scalars}
+    result = Completed(worlds)
+    for name, statement in story.latents.items():
+        if name in worlds.random or name not in needed:
+            continue
+        places = [place for place, each in enumerate(model.tables) if name in each.layout.table.variables]
+        labels = next((key for key, each in model.partitions.items() if each.plan.law is statement.law), None)
+        if law_of(statement).name == "BlockWeights":
+            tables = [model.tables[place] for place in places if model.tables[place].family is OF_ITEMS]
+            events = sum(statistics(model, each, worlds, latents)[:, 0, :, 1] for each in tables)
+            worlds.random[name] = block_weights(statement, worlds, events, rng)
+        elif places:
+            result.statistics[places[0]] = statistics(model, model.tables[places[0]], worlds, latents)
+            _draw_table(model.tables[places[0]], result.statistics[places[0]], worlds, rng)
+        elif labels:
+            prior = pack(**worlds.law(statement, worlds.grid()).given)[:, 1:]
+            posterior = prior + block_sizes(latents[labels], prior.shape[1])
+            worlds.random[name] = Law("Dirichlet", {"concentration": posterior}).draw(rng)
+        else:
+            worlds.draw(statement, rng)
+    return result
+
+
+def prior_arguments(
+    table: BoundTable, worlds: Worlds, points: Grid
+) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    """At points of the prior's own indices: the cell, the key, and what the family's `pack` and `update` take."""
+    layout, plan = table.layout, table.layout.table
+    cell, key = np.zeros((2, points.count), np.int64)
+    for name in plan.index_names:
+        if name in layout.plain_axes:
+            key = key * layout.plain_axes[name] + points.indices[name]
+        else:
+            cell = cell * worlds.used[layout.label_axes.get(name, layout.tree or "")].shape[1] + points.indices[name]
+    given = {name: worlds.value(value, points) for name, value in plan.arguments.items()}
+    given["factor"] = worlds.value(plan.factor, points) if plan.factor else np.ones(points.count)
+    return cell, key, given | {"centre": table.centre_of_key[key]}
+
+
+def _draw_table(table: BoundTable, stats: np.ndarray, worlds: Worlds, rng: Rng) -> None:
+    family, priors = table.family, table.layout.table.priors
+    if not family.update:
+        raise BnplError(f"the family {family.name} has no `update`, so '{priors[-1].target.name}' cannot be drawn")
+    points = worlds.over(priors[-1].ranges)
+    cell, key, given = prior_arguments(table, worlds, points)
+    posterior = family.update(stats[points.indices[DRAW] % len(stats), cell, key], **given)
+    drawn: dict[str, np.ndarray] = {}
+    for stage in family.priors[0]:
+        own = {each: posterior[stage.rename.get(each, each)] for each in _keys(stage.law, posterior, stage.rename)}
+        for each, role in stage.roles.items():
+            own[each] = (own[each].T * drawn[str(role.variable)].T).T
+        drawn[stage.variable] = Law(stage.law, own).draw(rng) ** stage.power
+    written = next(each for each in family.priors if [stage.law for stage in each] == [law_of(p).name for p in priors])
+    for stage, statement in zip(written, priors):
+        worlds.random[statement.target.name] = worlds.fill(priors[-1], points, drawn[stage.variable] ** stage.power)
+
+
+def _keys(law: str, posterior: Mapping[str, np.ndarray], rename: Mapping[str, str]) -> list[str]:
+    distribution = DISTRIBUTIONS[law]
+    names = [each.name for each in distribution.parameters + distribution.alternatives]
+    return [name for name in names if rename.get(name, name) in posterior]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model and its draws, those of all chains along one axis."""
+
+    model: BoundModel
+    draws: Mapping[str, np.ndarray]
+    total: int
+
+    @cached_property
+    def most_blocks(self) -> dict[str, int]:
+        return {name: each.limit or int(self.draws[name].max()) + 1 for name, each in self.model.partitions.items()}
+
+    def numbers_in_a_draw(self, wanted: Collection[str], fresh: int = 0, entries: bool = True) -> int:
+        """Roughly, in the arrays that `complete` makes; without `entries`, in those that it keeps."""
+        places = {name: count + fresh for name, count in self.most_blocks.items()}
+        result = 1 + entries * sum(each[0].size for each in self.draws.values())
+        for table in self.model.tables:
+            if set(table.layout.table.variables) & set(wanted):
+                tree = self.model.trees.get(table.layout.tree or "")
+                cells = 5 * tree.items if tree else math.prod(places[name] for name in table.layout.partitions)
+                result += cells * table.layout.keys * table.width + entries * sum(
+                    len(term.amounts) for term in table.terms
+                )
+        return result
+
+    def batches(
+        self, count: int, points: int, wanted: Collection[str], rng: Rng, fresh: int = 0, fixed: bool = False
+    ) -> Iterator[tuple[np.ndarray, Completed]]:
+        """`count` evenly spaced draws, repeated if there are fewer, and which they are. Each is used at `points`.
+
+        With `fixed`, all draws have the same partitions, so a batch reads the data once.
+        """
+        chosen = (np.arange(count) + 0.5) * self.total // count
+        once = fixed and not self.model.gap_places()
+        labels = once * sum(each[0].size for each in self.draws.values()) // 8
+        step = max(1, BATCH // (points + labels + self.numbers_in_a_draw(wanted, fresh, not once)))
+        for first in range(0, count, step):
+            rows = chosen[first : first + step].astype(np.int64)
+            latents = {name: each[rows] for name, each in self.draws.items()}
+            yield rows, complete(self.model, latents, len(rows), wanted, rng, fresh)
+
+    def affordable(self, points: int, wanted: Collection[str], budget: float, least: int, most: int) -> int:
+        return int(np.clip(budget // (points + self.numbers_in_a_draw(wanted) // 4), least, most))

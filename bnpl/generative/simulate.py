@@ -1,0 +1,105 @@
+"""One draw of everything from the prior."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bnpl.binding.coverage import coordinates
+from bnpl.binding.evaluate import SUMMARISED, Grid
+from bnpl.binding.inputs import Inputs
+from bnpl.binding.validate import checked_arguments, validate_written
+from bnpl.compiler.plan import Story, arguments_of, law_of, refusal, target_names
+from bnpl.data.arrays import MAX_DENSE, densify
+from bnpl.distributions import DISTRIBUTIONS
+from bnpl.errors import ModelError
+from bnpl.generative.laws import Rng
+from bnpl.generative.reports import report_values
+from bnpl.generative.structures import block_weights, draw_partition, draw_runs, draw_tree
+from bnpl.generative.worlds import Worlds
+from bnpl.structures import BY_LAW
+from bnpl.syntax.tree import Draw
+from bnpl.syntax.walk import index_names, mentions
+
+
+def simulate(story: Story, inputs: Inputs, rng: Rng) -> dict[str, np.ndarray]:
+    """The data, the latents and the reports. Entries that no statement draws keep their values, or are zero."""
+    known = inputs.values | {SUMMARISED: inputs.arrays | inputs.values.get(SUMMARISED, {})}
+    worlds = Worlds(1, known)
+    for statement in story.written:
+        validate_written(statement, Grid(known))
+    for statement in story.draws:
+        name = statement.target.name
+        if name in story.data:
+            known[name] = _observed(statement, worlds, inputs, rng)
+        else:
+            _latent(statement, worlds, rng)
+    reports = report_values(story, worlds, rng)
+    result = {name: densify(name, known[name]) for name in story.data if math.prod(known[name].shape)}
+    result |= {name: worlds.random[name][0] for name in story.latents if worlds.random[name].size}
+    for name, readers in story.measures.items():
+        atoms, labels = [result[atom] for atom in readers[0].names], result[name]
+        for reader in readers:
+            shape = tuple(map(Grid(known).size, reader.sizes))
+            own, labels = np.split(labels, [math.prod(shape)])
+            result |= {each: atom[own.reshape(shape)] for each, atom in zip(reader.names, atoms)}
+    named = {f"names_{size}": names for size, names in inputs.naming.items.items()}
+    return result | {name: each[0] for name, each in reports.items()} | named
+
+
+def _latent(statement: Draw, worlds: Worlds, rng: Rng) -> None:
+    name, law = statement.target.name, law_of(statement)
+    makes, written = DISTRIBUTIONS[law.name].makes, arguments_of(statement)
+    if sorted(target_names(statement)) != sorted(index_names(statement.ranges)) or any(r.low for r in statement.ranges):
+        raise refusal(statement.span, f"'{name}'", "a latent array must be drawn whole, in one statement")
+    if makes == "weights":
+        worlds.random[name] = block_weights(statement, worlds, 0, rng)
+        return
+    if makes not in ("partition", "tree"):
+        _check_drawn_arguments(statement, worlds, worlds.over(statement.ranges))
+        worlds.draw(statement, rng)
+        return
+    over = written["N"].span.text if written["N"].span.text in worlds.used and makes == "tree" else None
+    items = worlds.random[over].size if over else Grid(worlds.known).size(written["N"])
+    given = {key: worlds.value(value, worlds.grid()) for key, value in written.items() if key != "N"}
+    if makes == "tree":
+        leaves = int(worlds.used[over].sum()) if over else items
+        worlds.set_tree(name, draw_tree(leaves, items, given["alpha"][0], given["discount"][0], rng)[None], over)
+        return
+    if "T" in given:
+        labels = draw_runs(items, int(given["T"][0]), given["change"][0], rng)
+    else:
+        classes = densify(name, worlds.known[statement.given.name]) if statement.given else np.full(items, np.nan)
+        known = np.where(np.isnan(classes), -1, np.unique(classes, return_inverse=True)[1])
+        labels = draw_partition(BY_LAW[law.name], BY_LAW[law.name].pack(**given)[0], known, rng)
+    worlds.set_partition(name, labels[None], int(labels.max()) + 1)
+
+
+def _check_drawn_arguments(statement: Draw, worlds: Worlds, points: Grid) -> None:
+    """An argument that depends on earlier draws may be invalid, such as a negative rate."""
+    law = worlds.lift(law_of(statement))
+    if points.count and DISTRIBUTIONS[law.name].log_density:
+        checked_arguments(law, points)
+
+
+def _observed(statement: Draw, worlds: Worlds, inputs: Inputs, rng: Rng) -> np.ndarray:
+    name = statement.target.name
+    if math.prod(worlds.known[name].shape) > MAX_DENSE:
+        raise ModelError(statement.target.span, f"'{name}' would have over {MAX_DENSE:,} entries", "simulate fewer")
+    array, points = densify(name, worlds.known[name]).copy(), worlds.over(statement.ranges)
+    if law_of(statement).name == "Multinomial" and name in mentions(arguments_of(statement)["n"]) - inputs.given.keys():
+        raise ModelError(statement.law.span, f"the totals of '{name}' come from the data", "give a file that holds it")
+    # A statement that reads its own earlier entries goes step by step.
+    stepped = [each for each in statement.ranges if each.low and name in mentions(statement.law)]
+    steps = [points.indices[index] for index in index_names(stepped)]
+    order = np.unique(np.stack(steps), axis=1, return_inverse=True)[1].ravel() if steps else np.zeros(points.count, int)
+    for step in np.unique(order):
+        own = points.select(order == step)
+        own = replace(own, values={**own.values, name: array}) if steps else own
+        _check_drawn_arguments(statement, worlds, own)
+        at, values = coordinates(statement, own), worlds.law(statement, own).draw(rng)
+        array[at] = values if at else values[0]
+        for first, second in (index_names([each]) for each in statement.ranges if each.unordered):
+            mirror = replace(own, indices={**own.indices, first: own.indices[second], second: own.indices[first]})
+            array[coordinates(statement, mirror)] = values
+    return array

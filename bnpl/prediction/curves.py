@@ -1,0 +1,125 @@
+"""A new item's density, or its mean as a function of a covariate, along a grid."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnpl.data.arrays import densify
+from bnpl.data.naming import some
+from bnpl.errors import BnplError, suggest
+from bnpl.generative.conditional import Fit
+from bnpl.generative.laws import Rng, dirichlet
+from bnpl.generative.worlds import Worlds
+from bnpl.prediction.entries import Entries, Points, locate
+from bnpl.prediction.extension import extend
+from bnpl.prediction.forecast import log_sum
+from bnpl.prediction.newcomers import Newcomers
+from bnpl.reading.dataset import Dataset
+from bnpl.reading.declared import Declared, declarations
+from bnpl.structures import KNOWN_WEIGHTS
+from bnpl.syntax.walk import mentions
+
+MAX_POINTS = 10_000
+_BUDGET = 20_000_000
+_FRESH_BLOCKS = 8  # they stand for the infinitely many that no item is in
+
+
+@dataclass(frozen=True)
+class Curve:
+    what: str  # "density", or the name of the variable whose mean this is
+    mean: np.ndarray
+    low: np.ndarray  # the band holds the curve of 95% of the draws at each point
+    high: np.ndarray
+
+
+def variables(fit: Fit) -> dict[str, tuple[Declared, tuple[int, ...]]]:
+    """Each column of the data that a grid could run along, with its array and its place in a row."""
+    found: dict[str, tuple[Declared, tuple[int, ...]]] = {}
+    inputs = fit.model.inputs
+    for name, own in declarations(fit.model.plan.story).items():
+        if own.rank == 1:
+            found[name] = own, ()
+        elif own.rank == 2 and not own.vertex_axes and name not in inputs.naming.pairs:
+            named = own.sizes[1] in inputs.naming.items and own.sizes[1] not in inputs.naming.numbered
+            for place, title in enumerate(inputs.naming.of(own.sizes[1], inputs.arrays[name].shape[1]).tolist()):
+                found[title if named and title not in found else f"{name}[{title}]"] = own, (place,)
+    return found
+
+
+def curves(fit: Fit, variable: str, grid: np.ndarray, budget: float = _BUDGET) -> tuple[list[Curve], list[str]]:
+    """And notes on what was assumed."""
+    columns, titles = variables(fit), fit.model.inputs.naming.columns
+    by_title = {own[0]: name for name, own in titles.items() if name in columns and own}
+    if variable not in columns and variable not in by_title:
+        remedy = suggest(variable, columns, f"choose among {some(list(columns), 20)}" if columns else "it has none")
+        raise BnplError(f"a grid runs along a column of the data, and the run has no column '{variable}'; {remedy}")
+    own, within = columns.get(variable) or columns[by_title[variable]]
+    if own.coded or grid.ndim != 1 or not 0 < len(grid) <= MAX_POINTS or not np.isfinite(grid).all():
+        raise BnplError(f"a grid needs a column of numbers, not of levels, and from 1 to {MAX_POINTS:,} finite points")
+    data = _new_rows(fit, own, within, grid)
+    extension, rng = extend(fit.model, data), np.random.default_rng(0)
+    rows, newcomers = extension.rows[own.sizes[0]], Newcomers(fit.model, extension.values)
+    targets = {"density": (own, within)} if own.observed else columns
+    result = []
+    for what, (array, place) in targets.items():
+        if array.observed and array.sizes[0] == own.sizes[0]:
+            entries = Entries(array.name, (rows, *(np.full(len(rows), each) for each in place)), grid)
+            band = np.full((3, len(grid)), np.nan)
+            for points in locate(fit.model.plan, extension.values, entries):
+                band[:, points.which] = _band(fit, newcomers, points, own.observed, budget, rng)
+            result += [Curve(what, *band)] * (not np.isnan(band).all())
+    if not result:
+        raise BnplError(f"the model says nothing about a new row of '{variable}'")
+    return result, data.notes
+
+
+def _new_rows(fit: Fit, varied: Declared, within: tuple[int, ...], grid: np.ndarray) -> Dataset:
+    data, inputs = Dataset(), fit.model.inputs
+    for name, own in declarations(fit.model.plan.story).items():
+        if own.sizes[:1] != varied.sizes[:1] or own.vertex_axes:
+            continue
+        before = densify(name, inputs.arrays[name])
+        row = np.full(before.shape[1:], np.nan)
+        if own.level_size and not own.observed:
+            row[...] = inputs.values[own.level_size]
+            data.notes.append(f"'{name}' takes a value that is new to the run")
+        elif not own.observed and not own.gives_classes:
+            row[...] = np.quantile(before, 0.5, axis=0, method="lower")
+            data.notes += [f"'{name}' is held at its median, {row.tolist()}"] * (own != varied or row.size > 1)
+        data.arrays[name] = rows = np.repeat(row[None], len(grid), axis=0)
+        if name == varied.name and not own.observed:
+            rows.T[within] = grid
+    return data
+
+
+def _band(fit: Fit, newcomers: Newcomers, points: Points, density: bool, budget: float, rng: Rng) -> np.ndarray:
+    names = mentions(points.statement.law)
+    partitions = [name for name in newcomers.numbers if name in names]
+    names |= mentions(*(fit.model.partitions[name].plan.law for name in partitions))
+    cost = len(points.which) * (1 if points.rows is None else points.rows.shape[1])
+    combinations = np.prod([fit.most_blocks[name] + _FRESH_BLOCKS for name in partitions], dtype=int)
+    count, found = fit.affordable(cost * combinations, names, budget, 100, 4000), []
+    for _, completed in fit.batches(count, cost, names, rng, _FRESH_BLOCKS):
+        worlds = newcomers.enter(completed.worlds, rng)
+        shares = [_shares(newcomers, name, completed.worlds, rng) for name in partitions]
+        curve = np.zeros((worlds.count, len(points.which)))
+        for blocks in itertools.product(*(range(each.shape[1]) for each in shares)):
+            weight = np.ones(worlds.count)
+            for name, block, own in zip(partitions, blocks, shares):
+                newcomers.place(name, worlds, block)
+                weight = weight * own[:, block]
+            law = points.law(worlds)
+            values = np.exp(points.log_density(law, worlds.count)) if density else law.mean().reshape(curve.shape)
+            curve += weight[:, None] * values
+        found.append(curve)
+    drawn = np.concatenate(found)
+    return np.r_[drawn.mean(axis=0)[None], np.quantile(drawn, [0.025, 0.975], axis=0, method="nearest")]
+
+
+def _shares(newcomers: Newcomers, name: str, worlds: Worlds, rng: Rng) -> np.ndarray:
+    """The weights of the blocks in the mixture, drawn so that they vary as they do in the posterior."""
+    log_weights = newcomers.log_prior(name, worlds)
+    if newcomers.model.partitions[name].prior is KNOWN_WEIGHTS:
+        return np.exp(log_weights - log_sum(log_weights, 1)[:, None])
+    return dirichlet(rng, np.exp(log_weights))

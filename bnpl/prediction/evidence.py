@@ -1,0 +1,162 @@
+"""How likely a newcomer's own values are in each block.
+
+A new block's parameters come from the prior, and few such draws fit a long row. So parameters are integrated out
+here, unless a prediction needs the same ones.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from bnpl.binding.bound import BoundModel
+from bnpl.binding.observations import item_numbers
+from bnpl.binding.tables import BoundTable
+from bnpl.binding.validate import checked_arguments
+from bnpl.compiler.plan import Reading, Use
+from bnpl.families import Family
+from bnpl.generative.conditional import Completed, prior_arguments
+from bnpl.generative.worlds import DRAW, Worlds
+from bnpl.prediction.entries import Points
+from bnpl.prediction.newcomers import Newcomers
+
+_ROWS = 8192  # in one compiled call
+
+
+@dataclass(frozen=True)
+class _Additions:
+    """What some observations add to the statistics of their cells."""
+
+    use: Use
+    owners: np.ndarray
+    items: list[np.ndarray]  # for each slot
+    keys: np.ndarray
+    stats: np.ndarray
+
+
+class Evidence:
+    """`known` are points with values, each of which reads one newcomer. `wanted` are those to be predicted."""
+
+    def __init__(self, newcomers: Newcomers, known: list[Points], wanted: list[Points]) -> None:
+        self.newcomers, self.model = newcomers, newcomers.model
+        self.collapsed: dict[int, list[_Additions]] = {}
+        left = [each.whole_vectors() for each in known]
+        for place, table in enumerate(self.model.tables):
+            if _is_plain(table, self.model, newcomers):
+                left = self._collapse(place, table, left, wanted)
+        self.drawn = [(each, newcomers.read_by(each)[0]) for each in left if len(each.which)]
+
+    def _collapse(self, place: int, table: BoundTable, known: list[Points], wanted: list[Points]) -> list[Points]:
+        uses = {id(use.branch.statement): use for use in table.layout.table.uses}
+
+        def pairs(points: Points) -> np.ndarray:
+            keys = table.layout.key(uses[id(points.statement)], points.grid(self.newcomers.values))
+            return self.newcomers.read_by(points) * table.layout.keys + keys
+
+        needed = [pairs(each).ravel() for each in wanted if id(each.statement) in uses]
+        for each in (each for each in known if id(each.statement) in uses):
+            needed.append(pairs(each)[0][np.isnan(each.values).reshape(len(each.which), -1).any(axis=1)])
+        left = [each for each in known if id(each.statement) not in uses]
+        for points in (each for each in known if id(each.statement) in uses):
+            shared = np.isin(pairs(points)[0], np.concatenate(needed))
+            left.append(points.select(shared))
+            if not shared.all():
+                additions = self._additions(table, uses[id(points.statement)], points.select(~shared))
+                self.collapsed.setdefault(place, []).append(additions)
+        return left
+
+    def _additions(self, table: BoundTable, use: Use, points: Points) -> _Additions:
+        grid = points.grid(self.newcomers.values)
+        keys, known = table.layout.key(use, grid), checked_arguments(use.branch.law, grid, only=use.known)[0]
+        values = points.values - table.centre_of_key[keys] if table.family.centred else points.values
+        columns, amounts, _ = use.likelihood.statistics(values, **{key: grid.spread(v) for key, v in known.items()})
+        stats = np.zeros((grid.count, table.width))
+        np.add.at(stats, (np.arange(grid.count)[:, None], columns), amounts)
+        shapes = {name: each.shape for name, each in self.model.partitions.items()}
+        shapes |= {name: each.shape for name, each in self.newcomers.numbers.items()}
+        items = [item_numbers(label, grid, shapes) for label in table.layout.cell_map(use)[1]]
+        return _Additions(use, self.newcomers.read_by(points)[0], items, keys, stats)
+
+    @property
+    def points(self) -> int:
+        added = sum(each.stats.size for own in self.collapsed.values() for each in own)
+        return added + sum(each.values.size for each, _ in self.drawn)
+
+    def log_likelihood(self, completed: Completed, worlds: Worlds, places: int) -> np.ndarray:
+        """By draw, newcomer and block, up to a constant of the newcomer."""
+        total = np.zeros((worlds.count, self.newcomers.count, places))
+        priors = {place: _packed(self.model.tables[place], completed, place) for place in self.collapsed}
+        for block in range(places):
+            for name in self.newcomers.numbers:
+                self.newcomers.place(name, worlds, min(block, worlds.used[name].shape[1] - 1))
+            for points, owners in self.drawn:
+                found = points.log_density(points.law(worlds), worlds.count)
+                np.add.at(total[..., block].T, owners, found.T)
+            for place, additions in self.collapsed.items():
+                stats = completed.statistics[place]
+                total[..., block] += self._gains(self.model.tables[place], additions, stats, priors[place], worlds)
+        return total
+
+    def _gains(
+        self, table: BoundTable, additions: list[_Additions], stats: np.ndarray, priors: np.ndarray, worlds: Worlds
+    ) -> np.ndarray:
+        shape, groups = (worlds.count, self.newcomers.count, *stats.shape[1:3]), []
+        for each in additions:
+            cell_map = table.layout.cell_map(each.use)[0]
+            labels = [
+                worlds.random[name].reshape(worlds.count, -1)[:, own] for name, own in zip(cell_map.slots, each.items)
+            ]
+            cells = cell_map.cells(labels, [worlds.used[name].shape[1] for name in cell_map.slots])
+            groups.append(
+                np.ravel_multi_index((np.arange(worlds.count)[:, None], each.owners, cells, each.keys), shape)
+            )
+        distinct, group = np.unique(np.concatenate(groups, axis=1).ravel(), return_inverse=True)
+        amounts = np.concatenate([each.stats for each in additions])
+        added = np.stack([np.bincount(group, np.tile(column, worlds.count)) for column in amounts.T], axis=1)
+        draw, owner, cell, key = np.unravel_index(distinct, shape)
+        before, prior = stats[draw % len(stats), cell, key], priors[draw, cell, key]
+        gains = _log_marginals(table.family, before + added, prior) - _log_marginals(table.family, before, prior)
+        return np.bincount(draw * shape[1] + owner, gains, shape[0] * shape[1]).reshape(shape[:2])
+
+
+def _is_plain(table: BoundTable, model: BoundModel, newcomers: Newcomers) -> bool:
+    """Whether each of its uses is the whole of a statement, and the new data add no keys."""
+    plan = table.layout.table
+    if not plan.priors or not plan.uses or table.layout.tree:
+        return False
+    own = [
+        each for statement in plan.priors for each in statement.ranges if each.names[0].name in table.layout.plain_axes
+    ]
+    grids = [Worlds(1, values).grid() for values in (model.inputs.values, newcomers.values)]
+    branches = [use.branch for use in plan.uses]
+    return all(grids[0].size(each.high) == grids[1].size(each.high) for each in own) and not any(
+        each.conditions or each.filters or each.weights or each.reading != Reading.VALUE for each in branches
+    )
+
+
+def _packed(table: BoundTable, completed: Completed, place: int) -> np.ndarray:
+    """The prior by draw, cell and key."""
+    worlds = completed.worlds
+    points = worlds.over(table.layout.table.priors[-1].ranges)
+    cell, key, given = prior_arguments(table, worlds, points)
+    rows = table.family.pack(**given)
+    priors = np.ones((worlds.count, *completed.statistics[place].shape[1:3], rows.shape[1]))
+    priors[points.indices[DRAW], cell, key] = rows
+    return priors
+
+
+@cache
+def _compiled(family: Family) -> Callable[..., np.ndarray]:
+    import jax
+
+    return jax.jit(jax.vmap(lambda stats, prior: family.log_marginal(stats, prior, None)))
+
+
+def _log_marginals(family: Family, stats: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    import jax
+
+    rows = np.arange(-(-len(stats) // _ROWS) * _ROWS).reshape(-1, _ROWS) % len(stats)
+    with jax.enable_x64(True):
+        found = np.concatenate([_compiled(family)(stats[each], priors[each]) for each in rows])[: len(stats)]
+    return np.where(stats[:, 0] > 0.25, found, 0.0)

@@ -1,0 +1,40 @@
+"""How well a run predicts the entries that were held out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnpl.generative.conditional import Fit
+from bnpl.prediction.entries import entries_of
+from bnpl.prediction.forecast import forecast
+from bnpl.reading.declared import declarations
+
+
+@dataclass(frozen=True)
+class Score:
+    array: str
+    entries: int
+    log_density: float  # the mean over entries of each one's log predictive density
+    error: float  # its standard error, from the spread over entries
+    auc: float | None  # where both 0 and 1 were held out of a binary array
+
+
+def area_under_roc(truth: np.ndarray, scores: np.ndarray) -> float | None:
+    """The chance that a one outscores a zero; a tie counts half."""
+    zeros, ones = np.sort(scores[truth == 0]), scores[truth == 1]
+    if not len(zeros) or not len(ones):
+        return None
+    return float((np.searchsorted(zeros, ones) + np.searchsorted(zeros, ones, "right")).mean() / 2 / len(zeros))
+
+
+def holdout_scores(fit: Fit) -> list[Score]:
+    inputs, declared, scores = fit.model.inputs, declarations(fit.model.plan.story), []
+    held = [entries_of(name, inputs.given, places) for name, places in inputs.held.items()]
+    for each in forecast(fit, held, scored=True).arrays if held else ():
+        if (read := ~np.isnan(each.mean)).any():
+            name, densities = each.entries.array, each.log_density[read]
+            auc = area_under_roc(each.entries.values[read], each.mean[read]) if declared[name].binary else None
+            with np.errstate(invalid="ignore"):
+                error = densities.std() / len(densities) ** 0.5
+            scores.append(Score(name, len(densities), float(densities.mean()), float(error), auc))
+    return scores

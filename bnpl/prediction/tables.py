@@ -1,0 +1,221 @@
+"""Predictions as tables, with the user's names."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bnpl.binding.items import segments
+from bnpl.data.arrays import nonzero
+from bnpl.data.naming import Naming
+from bnpl.errors import BnplError
+from bnpl.generative.conditional import Fit
+from bnpl.prediction.curves import Curve
+from bnpl.prediction.entries import Entries, entries_of, locate
+from bnpl.prediction.extension import Extension, extend
+from bnpl.prediction.forecast import Forecast, Forecasts, forecast
+from bnpl.reading import cells
+from bnpl.reading.dataset import Dataset
+from bnpl.reading.declared import Declared, declarations
+
+MAX_ENTRIES = 10_000_000
+
+Columns = dict[str, np.ndarray]  # a blank is NaN among numbers, and None among text
+
+
+def all_entries(fit: Fit, name: str) -> Entries:
+    if (count := math.prod(fit.model.inputs.arrays[name].shape)) > MAX_ENTRIES:
+        raise BnplError(
+            f"'{name}' has {count:,} entries, and at most {MAX_ENTRIES:,} are predicted at once; "
+            "give the ones that you want as new data"
+        )
+    return entries_of(name, fit.model.inputs.values, np.arange(count))
+
+
+def level_names(own: Declared, naming: Naming, column: int, count: int) -> list[str]:
+    if own.level_size:
+        return naming.of(own.level_size, count).tolist()
+    named = naming.levels.get(own.name, [[]])
+    names = named[column if len(named) > 1 else 0]
+    return names or [str(level) for level in range(count)]
+
+
+def _by_levels(found: Forecast, own: Declared, naming: Naming) -> list[tuple[np.ndarray, list[str], np.ndarray]]:
+    """The entries that share their levels, the names of those, and the probability of each."""
+    chances = np.c_[1 - found.mean, found.mean] if own.binary else found.probabilities
+    if chances is None:
+        return []
+    column = found.entries.at[-1] if len(naming.levels.get(own.name, ())) > 1 else np.zeros(len(chances), int)
+    groups = [(column == each, level_names(own, naming, each, chances.shape[1])) for each in np.unique(column)]
+    return [(rows, names, chances[rows, : len(names)]) for rows, names in groups]
+
+
+def means(found: Forecast, own: Declared, naming: Naming) -> np.ndarray:
+    """Where the levels are numbers, such as ratings, the mean is of those and not of their codes."""
+    result = found.mean.copy()
+    for rows, names, chances in [] if own.binary else _by_levels(found, own, naming):
+        if not np.isnan(numbers := np.array([cells.number(name, ".") for name in names])).any():
+            result[rows] = np.where(np.isnan(result[rows]), np.nan, chances @ numbers)
+    return result
+
+
+def _described(found: Forecast, own: Declared, naming: Naming) -> Columns:
+    count, values, predicted = len(found.mean), found.entries.values, ~np.isnan(found.mean)
+    result: Columns = {"observed": values, "mean": means(found, own, naming), "low": found.low, "high": found.high}
+    for rows, names, chances in _by_levels(found, own, naming):
+        if own.binary and names == ["0", "1"]:
+            continue
+        words = np.array([*names, None], object)
+        result["observed"] = result["observed"].astype(object)
+        result["observed"][rows] = words[np.nan_to_num(values[rows], nan=-1).astype(int)]
+        result.setdefault("likeliest", np.full(count, None))[rows & predicted] = words[
+            chances.argmax(axis=1)[predicted[rows]]
+        ]
+        if any(math.isnan(cells.number(name, ".")) for name in names):
+            result["mean"][rows] = np.nan
+        for name, own_chances in zip(names, chances.T):
+            result.setdefault(f"P({name})", np.full(count, np.nan))[rows & predicted] = own_chances[predicted[rows]]
+    return result
+
+
+def _filled(columns: Columns) -> Columns:
+    return {
+        title: each for title, each in columns.items() if any(value is not None and value == value for value in each)
+    }
+
+
+def _titles(own: Declared, naming: Naming) -> list[str]:
+    pair, listed = own.vertex_axes or (), own.name in naming.pairs
+    ends = dict(zip(pair, ("source", "target")))
+    defaults = ["id", "column"] if own.rank <= 2 and not listed else own.sizes
+    titles = [ends.get(axis) or naming.titles.get(size) or defaults[axis] for axis, size in enumerate(own.sizes)]
+    taken = ("variable", "observed", "mean", "low", "high", "likeliest")
+    return [f"{each}_{axis}" if each in (*taken, *titles[:axis]) else each for axis, each in enumerate(titles)]
+
+
+def _index_columns(
+    size: str, rows: np.ndarray, declared: Mapping[str, Declared], values: Mapping[str, Any], naming: Naming
+) -> Columns:
+    """The columns that say whom a row is about, such as its user and its item."""
+    return {
+        naming.columns.get(name, [name])[0]: naming.of(own.level_size, int(values[own.level_size]))[
+            values[name][(rows,)].astype(int)
+        ]
+        for name, own in declared.items()
+        if own.level_size and own.sizes == (size,) and not own.observed
+    }
+
+
+def _long(found: Forecasts, declared: Mapping[str, Declared], values: Mapping[str, Any], naming: Naming) -> Columns:
+    """A row for each entry."""
+    parts = []
+    for each in found.arrays:
+        own, at, kept = declared[each.entries.array], each.entries.at, ~np.isnan(each.mean)
+        axes = zip(_titles(own, naming), own.sizes, values[own.name].shape, at)
+        part = {"variable": np.full(len(kept), own.name)} | {
+            title: naming.of(size, n)[axis] for title, size, n, axis in axes
+        }
+        part |= _index_columns(own.sizes[0], at[0], declared, values, naming) if at else {}
+        parts.append({title: column[kept] for title, column in (part | _described(each, own, naming)).items()})
+    titles = list(dict.fromkeys(title for part in parts for title in part))
+    blanks = [np.full(len(part["variable"]), None) for part in parts]
+    return _filled(
+        {title: np.concatenate([part.get(title, own) for part, own in zip(parts, blanks)]) for title in titles}
+    )
+
+
+def _wide(
+    fit: Fit,
+    found: Forecasts,
+    extension: Extension,
+    estimates: Mapping[str, np.ndarray],
+    certainty: Mapping[str, np.ndarray],
+) -> Columns:
+    """A row for each new row: its blocks, then the predictions of what it leaves open."""
+    declared, naming, values = declarations(fit.model.plan.story), extension.naming, extension.values
+    ((size, rows),) = extension.rows.items()
+    columns = {naming.titles.get(size) or "id": naming.items[size][rows]} | _index_columns(
+        size, rows, declared, values, naming
+    )
+    indices = {own.level_size: name for name, own in declared.items() if own.sizes == (size,) and not own.observed}
+    for name, estimate in estimates.items():
+        (over, *others) = segments(fit.model, name, values)[0].sizes or [""]
+        if others or not (over == size or (over and over in indices)):
+            continue
+        items = rows if over == size else values[indices[over]][(rows,)].astype(int)
+        old = items.clip(max=len(estimate) - 1)
+        block, chance, fresh = estimate[old].astype(object), certainty[name][old], np.full(len(items), np.nan)
+        if name in found.blocks:
+            new = ~np.isnan(found.blocks[name][items, 0])
+            chances = found.blocks[name][items[new]]
+            block[new] = np.array([*range(chances.shape[1] - 1), "new"], object)[chances.argmax(axis=1)]
+            chance[new], fresh[new] = chances.max(axis=1), chances[:, -1]
+        columns |= {f"{name} block": block, f"{name} certainty": chance, f"{name} P(new block)": fresh}
+    for each in found.arrays:
+        own = declared[each.entries.array]
+        described = {title: column.reshape(len(rows), -1) for title, column in _described(each, own, naming).items()}
+        predicted = ~np.isnan(each.mean).reshape(len(rows), -1)
+        for place in np.flatnonzero(predicted.any(axis=0)):
+            title = naming.columns.get(own.name, [own.name])[0]
+            if own.rank > 1:
+                title = naming.of(own.sizes[1], values[own.name].shape[1])[each.entries.at[1][place]]
+                title = (
+                    title
+                    if own.sizes[1] in fit.model.inputs.naming.items and own.sizes[1] not in naming.numbered
+                    else f"{own.name}[{title}]"
+                )
+            columns |= {f"{title} {part}": column[:, place] for part, column in described.items()}
+    return _filled(columns)
+
+
+def of_missing_entries(fit: Fit) -> tuple[Columns, list[str]]:
+    """Those that are missing or held out; if there are none, all. Also gives notes."""
+    inputs, declared = fit.model.inputs, declarations(fit.model.plan.story)
+
+    def described(entries: Entries) -> Entries:
+        found = [each.which for each in locate(fit.model.plan, inputs.values, entries, either_order=False)]
+        return entries.select(np.sort(np.concatenate([np.zeros(0, int), *found])))
+
+    wanted, observed = [], [name for name, own in declared.items() if own.observed]
+    for name in observed:
+        at, values = nonzero(inputs.arrays[name])
+        places = np.ravel_multi_index(at, inputs.arrays[name].shape) if at else np.zeros(len(values), int)
+        wanted.append(described(entries_of(name, inputs.values | inputs.given, places[np.isnan(values)])))
+    notes = []
+    if not any(len(each.values) for each in wanted):
+        wanted, notes = (
+            [described(all_entries(fit, name)) for name in observed],
+            ["nothing is missing, so every entry is predicted"],
+        )
+    if not (wanted := [each for each in wanted if len(each.values)]):
+        raise BnplError("the model observes nothing, so there is nothing to predict")
+    found = forecast(fit, wanted, intervals=True)
+    return _long(found, declared, inputs.values, inputs.naming), notes + found.notes
+
+
+def of_new_data(
+    fit: Fit, data: Dataset, estimates: Mapping[str, np.ndarray], certainty: Mapping[str, np.ndarray]
+) -> tuple[Columns, list[str]]:
+    extension, declared = extend(fit.model, data), declarations(fit.model.plan.story)
+    found = forecast(fit, extension.entries, values=extension.values, estimates=estimates, intervals=True)
+    notes = data.notes + found.notes
+    for size, rows in extension.rows.items():
+        known = int((rows < fit.model.inputs.values.get(size, 0)).sum())
+        notes += [f"{known:,} of the {len(rows):,} rows have an id of the run, and take its blocks"] * bool(known)
+    by_row = [declared[each.array] for each in extension.entries]
+    if len(extension.rows) == 1 and all(
+        own.rank <= 2 and not own.vertex_axes and own.name not in data.listed for own in by_row
+    ):
+        return _wide(fit, found, extension, estimates, certainty), notes
+    if seated := sum(int((np.isnan(each.mean) & ~np.isnan(each.entries.values)).sum()) for each in found.arrays):
+        notes.append(f"{seated:,} entries are left out: their values seat new items, or the model does not read them")
+    return _long(found, declared, extension.values, extension.naming), notes
+
+
+def of_curves(variable: str, grid: np.ndarray, found: list[Curve]) -> Columns:
+    columns = {variable: grid}
+    for each in found:
+        middle = "density" if each.what == "density" else f"{each.what} mean"
+        columns |= {middle: each.mean, f"{each.what} low": each.low, f"{each.what} high": each.high}
+    return columns

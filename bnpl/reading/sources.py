@@ -1,0 +1,212 @@
+"""Decide which file or object gives each declared array."""
+
+import glob
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bnpl.data.edges import EDGE_KEYS
+from bnpl.data.naming import some
+from bnpl.errors import BnplError, suggest
+from bnpl.reading.array_files import ARRAY_SUFFIXES, read_arrays
+from bnpl.reading.cells import natural_order
+from bnpl.reading.declared import Declared
+from bnpl.reading.from_tables import Context
+from bnpl.reading.graphs import GRAPH_SUFFIXES, Graph, from_networkx, read_graph
+from bnpl.reading.opening import suffix
+from bnpl.reading.table import Table, column_of, from_frame
+from bnpl.reading.text_tables import read_table
+
+_OTHER_PROGRAMS = (".xlsx", ".xls", ".ods", ".rds", ".rda", ".rdata", ".parquet", ".sav", ".dta", ".nc", ".pkl", ".zip")
+
+
+@dataclass(eq=False)
+class Bundle:
+    """Arrays by name, perhaps with arrays of names beside them."""
+
+    origin: str
+    arrays: Mapping[str, Any]
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in self.arrays if not (key.endswith("names") or key.startswith("names_"))]
+
+
+Content = Bundle | Table | Graph
+
+
+@dataclass
+class Source:
+    content: Content
+    chosen: list[str] = field(default_factory=list)  # columns, or the one array of a bundle
+
+
+class Sources:
+    def __init__(self, declared: Mapping[str, Declared], context: Context) -> None:
+        self.declared, self.context = declared, context
+        self.of: dict[str, list[Source]] = {}
+        self.files: dict[str, Content] = {}
+        self.offered: list[str] = []  # for the message about an array that none gives
+
+    def add(self, data: Any) -> None:
+        if isinstance(data, Mapping):
+            self._add_mapping(data)
+        elif isinstance(data, str | os.PathLike):
+            self._add_arguments([os.fspath(data)])
+        elif isinstance(data, list | tuple) and all(isinstance(each, str | os.PathLike) for each in data):
+            self._add_arguments([os.fspath(each) for each in data])
+        elif content := self._from_object("the data", data):
+            self._share_out([content])
+        elif data is not None:
+            raise BnplError(f"data must map names to values, as in {{'x': x}}, but is a {type(data).__name__}")
+
+    def _from_object(self, origin: str, value: Any) -> Table | Graph | None:
+        if hasattr(value, "iloc"):
+            return from_frame(origin, value, self.context.options)
+        if hasattr(value, "is_directed"):
+            return from_networkx(origin, value, self.context.options)
+        return None
+
+    def _add_mapping(self, data: Mapping[str, Any]) -> None:
+        arrays = dict(data)
+        for name in (each for each in self.declared if each in data):
+            value, origin = data[name], f"'{name}'"
+            if isinstance(value, list | tuple) and value and all(self._is_layer(each) for each in value):
+                for place, each in enumerate(arrays.pop(name)):
+                    content = self._from_object(f"{name}[{place}]", each) or Bundle(f"{name}[{place}]", {name: each})
+                    self.of.setdefault(name, []).append(Source(content, [name] * isinstance(content, Bundle)))
+            elif whole := self._from_object(origin, value) or self._from_words(name, value):
+                self.of[name] = [Source(whole)]
+                del arrays[name]
+        self._share_out([Bundle("the data", arrays)], needed=False)
+
+    @staticmethod
+    def _is_layer(value: Any) -> bool:
+        return any(hasattr(value, mark) for mark in ("is_directed", "columns", "tocoo"))
+
+    def _from_words(self, name: str, value: Any) -> Table | None:
+        own = self.declared[name]
+        listed = isinstance(value, list | tuple | np.ndarray) and own.rank == 1 and len(np.shape(value)) == 1
+        if listed and (own.coded or own.binary) and any(isinstance(each, str) for each in value[:1000]):
+            return Table(f"'{name}'", [column_of(name, list(value), self.context.options)], from_python=True)
+        return None
+
+    def _add_arguments(self, arguments: Sequence[str]) -> None:
+        bare = []
+        for argument in arguments:
+            name, equals, rest = argument.partition("=")
+            if not equals or not name.isidentifier() or os.path.exists(argument):
+                name, rest = "", argument
+            elif name not in self.declared:
+                remedy = suggest(name, self.declared, "it has " + ", ".join(self.declared))
+                raise BnplError(f"the model declares no data '{name}'; {remedy}")
+            paths, chosen = _paths_and_columns(rest)
+            if chosen and not name and len(self.declared) != 1:
+                raise BnplError(f"say which array these columns are for, as in {next(iter(self.declared), 'x')}={rest}")
+            contents = [self._read(path, chosen) for path in paths]
+            if name or chosen:
+                self.of.setdefault(name or next(iter(self.declared)), []).extend(Source(c, chosen) for c in contents)
+            else:
+                bare += contents
+        self._share_out(bare)
+
+    def _read(self, path: str, chosen: list[str]) -> Content:
+        options, fitted, kind = self.context.options, self.context.fitted, suffix(path)
+        if path in self.files:
+            return self.files[path]
+        if kind in _OTHER_PROGRAMS:
+            raise BnplError(f"{path}: bnpl does not read {kind} files; save the table as CSV")
+        content: Content
+        if kind in ARRAY_SUFFIXES:
+            content = Bundle(path, read_arrays(path))
+        elif kind in GRAPH_SUFFIXES:
+            content = read_graph(path, options)
+        else:
+            earlier = [title for titles in fitted.columns.values() for title in titles] if fitted else []
+            wanted = [*self.declared, *chosen, *options.id, *filter(None, [options.layer]), *earlier]
+            content = read_table(path, options, wanted, self.context.notes)
+        return self.files.setdefault(path, content)
+
+    def _share_out(self, contents: Sequence[Content], needed: bool = True) -> None:
+        """Each declared name takes the array or column of that name. One that is left takes a file that is left."""
+        open_names = [name for name in self.declared if name not in self.of]
+        left = []
+        for content in contents:
+            self.offered += content.keys if isinstance(content, Bundle) else _table_of(content).titles
+            names = [name for name in open_names if self._holds(content, name)]
+            for name in names:
+                if name in self.of and not (len(names) == 1 and self.declared[name].rank == 3):
+                    earlier = self.of[name][0].content.origin
+                    raise BnplError(f"both {earlier} and {content.origin} hold '{name}'; choose with NAME=FILE")
+                self.of.setdefault(name, []).append(Source(content))
+            edges = isinstance(content, Graph) or (isinstance(content, Bundle) and "edges" in content.arrays)
+            left += [content] * (edges or (needed and not names))
+        open_names = [name for name in open_names if name not in self.of]
+        required = [name for name in open_names if not self.declared[name].statement.optional]
+        squares = [name for name in open_names if self.declared[name].vertex_axes]
+        for content in left:
+            linked = isinstance(content, Graph) or (isinstance(content, Bundle) and "edges" in content.arrays)
+            takers = squares if linked and len(squares) == 1 else required
+            lone = not isinstance(content, Bundle) or linked or len(content.keys) == 1
+            if len(takers) == 1 and lone and (len(left) == 1 or self.declared[takers[0]].rank == 3):
+                self.of.setdefault(takers[0], []).append(Source(content))
+            elif not self._is_used(content) and (not required or (lone and len(left) > 1)) and needed:
+                example = f"{(open_names or [*self.declared, 'x'])[0]}={content.origin}"
+                raise BnplError(
+                    f"it is not clear what {content.origin} is for. The model declares "
+                    f"{some(list(self.declared), 20) or 'no data'}; bind an array by name, as in {example}"
+                    + ":COLUMN,COLUMN"
+                    * isinstance(content, Table)
+                )
+
+    def _is_used(self, content: Content) -> bool:
+        return any(each.content is content for sources in self.of.values() for each in sources)
+
+    def _holds(self, content: Content, name: str) -> bool:
+        if isinstance(content, Bundle):
+            return name in content.arrays and content.arrays.get(name) is not None
+        table, own, fitted = _table_of(content), self.declared[name], self.context.fitted
+        if fitted and name in fitted.columns and isinstance(content, Table):
+            found = [table.find(title) for title in fitted.columns[name]]
+            return all(found[:2]) if name in fitted.pairs else any(found) and not own.vertex_axes
+        return own.rank == 1 and table.find(name) is not None
+
+
+def _table_of(content: Table | Graph) -> Table:
+    return content.vertices if isinstance(content, Graph) else content
+
+
+def array_key(bundle: Bundle, chosen: list[str], name: str) -> str | None:
+    """None stands for the bundle's edge list."""
+    if not chosen and name not in bundle.arrays and "edges" in bundle.arrays:
+        return None
+    key = ",".join(chosen) or (bundle.keys[0] if len(bundle.keys) == 1 else name)
+    if key not in bundle.arrays:
+        raise BnplError(
+            f"{bundle.origin} has no array '{key}'; it holds {some(list(bundle.arrays), 20)}. "
+            f"Choose one with {name}={bundle.origin}:ARRAY"
+        )
+    return key
+
+
+def edge_arrays(bundle: Bundle) -> dict[str, Any]:
+    return {key: bundle.arrays[key] for key in EDGE_KEYS if key in bundle.arrays}
+
+
+def layer_name(content: Content) -> str:
+    return Path(content.origin.removesuffix(".gz")).stem
+
+
+def _paths_and_columns(text: str) -> tuple[list[str], list[str]]:
+    """`FILE` or `FILE:COLUMN,COLUMN`, where the file may be a pattern. Either part may hold a colon."""
+    cuts = [len(text), *(place for place, letter in enumerate(text) if letter == ":")]
+    for cut in cuts:
+        path = os.path.expanduser(text[:cut])
+        paths = [path] if os.path.exists(path) else sorted(glob.glob(path), key=natural_order)
+        if paths:
+            return paths, [each.strip() for each in text[cut + 1 :].split(",") if each.strip()]
+    raise BnplError(f"cannot read {text[: cuts[-1]]}: there is no such file")

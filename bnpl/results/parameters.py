@@ -1,0 +1,100 @@
+"""The parameters of the estimated blocks, which were integrated out in the run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bnpl.compiler.plan import arguments_of, law_of, target_names
+from bnpl.errors import BnplError
+from bnpl.generative.worlds import Worlds
+from bnpl.results.analysis import Analysis
+from bnpl.syntax.tree import Name
+from bnpl.syntax.walk import index_names, mentions, reference
+
+MAX_LISTED = 20_000  # entries of one variable
+_NUMBERS = 3_000_000
+_MOST_NUMBERS = 400_000_000
+
+
+@dataclass(frozen=True)
+class Parameter:
+    variable: str
+    index: list[str]  # blocks by their number in the estimate, all else by name
+    mean: float
+    low: float  # 2.5%
+    high: float  # 97.5%
+
+    @property
+    def name(self) -> str:
+        return f"{self.variable}[{', '.join(self.index)}]" if self.index else self.variable
+
+
+def recoverable(analysis: Analysis) -> list[str]:
+    """Forks change from draw to draw, and no estimate of a tree is a draw."""
+    model = analysis.model
+    tables = [
+        each.layout
+        for each in model.tables
+        if not each.layout.tree and (each.family.update or not each.layout.table.uses)
+    ]
+    found = {name for each in tables for name in each.table.variables}
+    found |= {name for name, how in model.plan.collapsed.items() if how.startswith("Dirichlet weights")}
+    return [name for name in model.plan.story.latents if name in found]
+
+
+def parameter_draws(analysis: Analysis, names: list[str], count: int | None = None) -> dict[str, np.ndarray]:
+    """Given the estimated partitions, with the scalars of the run's own draws. The first axis runs over draws."""
+    fit, model = analysis.fit, analysis.model
+    draws = {name: each for name, each in fit.draws.items() if name not in model.trees}
+    for name, partition in model.partitions.items():
+        draws[name] = np.broadcast_to(analysis.estimate(name).labels.reshape(partition.shape), draws[name].shape)
+    given = replace(fit, draws=draws)
+    cells = given.numbers_in_a_draw(names, entries=False)
+    count = count or int(np.clip(_NUMBERS // cells, 200, 4000))
+    if count * cells > _MOST_NUMBERS:
+        raise BnplError(f"{count:,} draws of {', '.join(names)} would take too much memory; ask for fewer")
+    batches = [each.worlds.random for _, each in given.batches(count, 0, names, np.random.default_rng(0), fixed=True)]
+    return {name: np.concatenate([each[name] for each in batches]) for name in names}
+
+
+def parameters(analysis: Analysis, names: list[str]) -> list[Parameter]:
+    """A variable with more than `MAX_LISTED` entries is left out."""
+    worlds = Worlds(1, analysis.model.inputs.values)
+    for name, partition in analysis.model.partitions.items():
+        labels = analysis.estimate(name).labels
+        worlds.set_partition(name, labels[None], partition.limit or labels.max() + 1)
+    latents = analysis.model.plan.story.latents
+    names = [name for name in names if np.prod(worlds.shape(latents[name]), dtype=float) <= MAX_LISTED]
+    names = [name for name in names if law_of(latents[name]).name != "BlockWeights"]
+    result = []
+    for name, draws in parameter_draws(analysis, names).items() if names else ():
+        mean, (low, high) = draws.mean(axis=0), np.quantile(draws, [0.025, 0.975], axis=0)
+        for at, index in _entries(analysis, name, mean):
+            result.append(Parameter(name, index, float(mean[at]), float(low[at]), float(high[at])))
+    return result
+
+
+def _entries(analysis: Analysis, name: str, mean: np.ndarray) -> Iterator[tuple[tuple[int, ...], list[str]]]:
+    story, naming = analysis.model.plan.story, analysis.record.naming
+    statement = story.latents[name]
+    indices, events = target_names(statement), mean.ndim - len(statement.target.indices)
+    highs = {index: each.high for each in statement.ranges for index in index_names([each])}
+    sizes = [high.name if isinstance(high := highs[index], Name) else "" for index in indices]
+    sizes += [axis.size or "" for axis in story.scope[name].type.shape[::-1][:events]]
+    words = [naming.of(size, length).tolist() for size, length in zip(sizes, mean.shape)]
+    pairs = {
+        tuple(map(indices.index, index_names([each]))): each.relation for each in statement.ranges if each.relation
+    }
+    is_shares = law_of(statement).name == "Dirichlet"
+    by_column = reference(arguments_of(statement)["K"]) if is_shares and "K" in arguments_of(statement) else None
+    levels, column = None, 0
+    for array, data in story.data.items():
+        if by_column and data.levels and data.levels.name == by_column[0] and mentions(*by_column[1]) & set(indices):
+            levels, column = naming.levels.get(array), indices.index(min(mentions(*by_column[1]) & set(indices)))
+    for at in np.ndindex(mean.shape):
+        repeats = any(at[a] == at[b] if tie == "!=" else at[a] > at[b] - (tie == "<") for (a, b), tie in pairs.items())
+        if repeats or (events == 2 and at[-2] > at[-1]) or (is_shares and not mean[at]):
+            continue
+        index = [own[place] for own, place in zip(words, at)]
+        yield at, [*index[:-1], *(levels[at[column]][at[-1] : at[-1] + 1] or index[-1:])] if levels else index

@@ -1,0 +1,191 @@
+"""The result of sampling."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bnpl.binding.bound import BoundModel
+from bnpl.data.arrays import as_dense
+from bnpl.errors import BnplError, suggest
+from bnpl.files import PathLike, replace_file
+from bnpl.prediction import tables as predicted
+from bnpl.prediction.curves import curves
+from bnpl.prediction.forecast import forecast
+from bnpl.reading.dataset import read_dataset
+from bnpl.reading.declared import declarations
+from bnpl.reading.options import read_options
+from bnpl.results import comparison, estimate, parameters, runfile, tables
+from bnpl.results.analysis import Analysis
+from bnpl.results.record import Record
+from bnpl.results.summary import change_probabilities, consensus_of, findings
+from bnpl.results.text import Summary
+from bnpl.results.trees import LEAST_SUPPORT, Consensus
+from bnpl.sampling.options import Rounds, whole
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PARTITIONS = ("partition", "labels", "runs")
+
+
+class UnknownLatent(BnplError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Run(Mapping[str, np.ndarray]):
+    """Draws by name, with chains and draws as the first two axes. `run["lp"]` is the log density."""
+
+    def __init__(self, record: Record, model: BoundModel | None = None) -> None:
+        self.record, self.analysis = record, Analysis(record, model)
+        self._arrays = {**record.draws, "lp": record.log_density}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name in self._arrays:
+            return self._arrays[name]
+        if name in self.record.collapsed:
+            raise UnknownLatent(f"'{name}' was integrated out; use run.parameters('{name}'), or a report statement")
+        remedy = suggest(str(name), self._arrays, f"it has {', '.join(self._arrays)}")
+        raise UnknownLatent(f"'{name}' is not in the run; {remedy}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(f"{name} {each.shape}" for name, each in self.items())
+        return f"<bnpl.Run of {self.record.model_name}: {shapes}>"
+
+    def _repr_html_(self) -> str | None:
+        return self.summary()._repr_html_() if self.record.log_density.size else None
+
+    @property
+    def seed(self) -> int:
+        return self.record.seed
+
+    @property
+    def rounds(self) -> Rounds:
+        """With the seed, these reproduce a run that was paced by the clock."""
+        return self.record.rounds
+
+    def _latent(self, name: str, *kinds: str) -> str:
+        if name not in (fitting := self.record.of_kind(*kinds)):
+            what = "partition into runs" if kinds[0] == "runs" else kinds[0]
+            raise UnknownLatent(f"'{name}' is not a {what} of this run; it has {', '.join(fitting) or 'none'}")
+        self.analysis.require_draws()
+        return name
+
+    def summary(self, only: Collection[str] = ()) -> Summary:
+        return Summary(**findings(self.analysis, [only] if isinstance(only, str) else only))
+
+    def blocks(self, name: str) -> np.ndarray:
+        """In each draw, the number of blocks of a partition, or of inner nodes of a tree."""
+        return self.record.blocks[self._latent(name, *_PARTITIONS, "tree")]
+
+    def names(self, name: str) -> list[str]:
+        """Of the items of a partition or tree, in the order of its draws."""
+        return self.record.item_names(self._latent(name, *_PARTITIONS, "tree"))
+
+    def point_estimate(self, name: str) -> np.ndarray:
+        """A label for each item. It minimises the expected variation of information."""
+        return self.analysis.estimate(self._latent(name, *_PARTITIONS)).labels.reshape(self[name].shape[2:]).copy()
+
+    def certainty(self, name: str) -> np.ndarray:
+        """For each item, the probability that it is in its block of the point estimate."""
+        return self.analysis.estimate(self._latent(name, *_PARTITIONS)).certainty.reshape(self[name].shape[2:]).copy()
+
+    def coclustering(self, name: str, items: Sequence[int] | None = None) -> np.ndarray:
+        """For each pair of items, or of those given by number, the probability that they share a block."""
+        draws = self.analysis.draws_of(self._latent(name, *_PARTITIONS))
+        if items is not None and not (len(items) and np.isin(items, np.arange(draws.shape[1])).all()):
+            raise BnplError(f"items must be numbers from 0 to {draws.shape[1] - 1}")
+        return estimate.coclustering(draws if items is None else draws[:, np.array(items, int)])
+
+    def labels(self, name: str | None = None) -> "pd.DataFrame":
+        """Each item's name, estimated block and certainty."""
+        names = [self._latent(name, *_PARTITIONS)] if name else self.record.of_kind(*_PARTITIONS)
+        return _frame(tables.label_columns(self.analysis, names), [])
+
+    def parameters(self, name: str, draws: int = 1000) -> np.ndarray:
+        """Draws of a variable that was integrated out, given the point estimates, whose labels index it."""
+        if name not in (fitting := parameters.recoverable(self.analysis)):
+            remedy = f"there are {', '.join(fitting) or 'none'}; a report statement keeps draws of anything else"
+            raise UnknownLatent(f"'{name}' is not among the parameters that can be recovered; {remedy}")
+        return parameters.parameter_draws(self.analysis, [name], whole("draws", draws, 1))[name]
+
+    def consensus(self, name: str, least_support: float = LEAST_SUPPORT) -> Consensus:
+        """The best-supported clades of a tree that nest; `.newick()` gives them as text."""
+        return consensus_of(self.record, self._latent(name, "tree"), least_support)
+
+    def changes(self, name: str) -> np.ndarray:
+        """For each sequence and step of ChangePoints, the probability that a new run starts there."""
+        return change_probabilities(self.record, self._latent(name, "runs"))
+
+    def predict(self, name: str) -> np.ndarray:
+        """The predictive mean of every entry of an observed array. One that the model does not read keeps its value."""
+        fit = self.analysis.fit
+        observed = {key: each for key, each in declarations(fit.model.plan.story).items() if each.observed}
+        if name not in observed:
+            raise UnknownLatent(
+                f"'{name}' is not observed in this model; it observes {', '.join(observed) or 'nothing'}"
+            )
+        (found,) = forecast(fit, [predicted.all_entries(fit, name)]).arrays
+        means = predicted.means(found, observed[name], self.record.naming)
+        return np.where(np.isnan(means), found.entries.values, means).reshape(fit.model.inputs.arrays[name].shape)
+
+    def predictions(self, data: Any = None, **reading: Any) -> "pd.DataFrame":
+        """For new data, which are given as to `bind`; without any, for the entries that are missing."""
+        return _frame(*self.prediction_table(data, reading))
+
+    def prediction_table(self, data: Any, reading: Mapping[str, Any]) -> tuple[tables.Columns, list[str]]:
+        """The columns of `predictions`, and notes."""
+        fit = self.analysis.fit
+        if data is None:
+            return predicted.of_missing_entries(fit)
+        earlier = {key: self.record.reading.get(key) for key in ("id", "na", "layer")}
+        options = read_options(earlier | {key: value for key, value in reading.items() if value is not None})
+        new = read_dataset(data, declarations(fit.model.plan.story), options, self.record.naming)
+        found = {name: self.analysis.estimate(name) for name in self.record.of_kind("partition", "labels")}
+        labels, certainty = (
+            {name: getattr(each, part) for name, each in found.items()} for part in ("labels", "certainty")
+        )
+        return predicted.of_new_data(fit, new, labels, certainty)
+
+    def grid(self, variable: str, points: Sequence[float] | np.ndarray) -> "pd.DataFrame":
+        """Along an observed column, a new row's density; along a covariate, its mean. Each comes with a band."""
+        return _frame(*self.grid_table(variable, points))
+
+    def grid_table(self, variable: str, points: Sequence[float] | np.ndarray) -> tuple[tables.Columns, list[str]]:
+        """The columns of `grid`, and notes."""
+        along = as_dense("points", points)
+        found, notes = curves(self.analysis.fit, variable, along)
+        return predicted.of_curves(variable, along, found), notes
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page."""
+        from bnpl.report.page import page
+
+        replace_file(path, page(self.analysis, self.summary()).encode())
+
+    def save(self, path: PathLike) -> None:
+        runfile.save(self.record, path)
+
+
+def _frame(columns: tables.Columns, notes: list[str]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(dict(columns)).infer_objects()
+    frame.attrs["notes"] = notes
+    return frame
+
+
+def open_run(path: PathLike) -> Run:
+    return Run(runfile.load(path))
+
+
+def compare(runs: Mapping[str, Run], only: Collection[str] = ()) -> str:
+    """A table with a column for each run, under its key."""
+    return comparison.compare({title: (run.analysis, run.summary(only)) for title, run in runs.items()})
