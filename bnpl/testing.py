@@ -91,7 +91,7 @@ def _values(partition: BoundPartition) -> list[tuple[int, ...]]:
     return [each for each in all_partitions(partition.items) if max(each) < (partition.limit or partition.items)]
 
 
-def _all_states(blueprint: Blueprint) -> np.ndarray:
+def all_states(blueprint: Blueprint) -> np.ndarray:
     rows: list[tuple[int, ...]] = [()]
     for each in blueprint.model.structures.values():
         if isinstance(each, BoundPartition):
@@ -117,7 +117,7 @@ def enumerate_posterior(posterior: Posterior) -> Enumeration:
         raise BnplError(
             f"cannot enumerate {', '.join(others)}; fix scalars with params, and fill in partly missing rows"
         )
-    labels = _all_states(posterior.blueprint)
+    labels = all_states(posterior.blueprint)
     states = named_latents(posterior.blueprint, labels, np.zeros((len(labels), 0)))
     with jax.enable_x64(True):
         log_density = np.asarray(jax.vmap(posterior.log_density)(states))

@@ -18,7 +18,7 @@ def test_run_then_summary(command, karate):
     ran = command("run", "irm", karate, "--seed", 1)
     assert ran.returncode == 0
     assert "No sign of failure to converge" in ran.stdout
-    assert "2 items  33, 34" in ran.stdout
+    assert "2 items  100%  33, 34" in ran.stdout
     assert command("summary", "run.nc").stdout == ran.stdout
     found = json.loads(command("summary", "run.nc", "--json", "--var", "alpha").stdout)
     assert [each["name"] for each in found["quantities"]] == ["log density", "alpha"]
@@ -61,7 +61,7 @@ def test_a_model_saved_on_windows_is_the_same_model(command):
         ("irm empty.npz", "is empty"),
         ("irm cut.npz", "damaged"),
         ("irm flipped.npz", "damaged"),
-        ("irm table.csv", "not an .npz file"),
+        ("irm table.csv", "has titles but no rows"),
         ("irm pickled.npz", "never loaded"),
         ("irm good.npz good.npz", "both good.npz and good.npz hold 'A'"),
         ("irm B=good.npz", "declares no data 'B'"),
@@ -78,8 +78,15 @@ def test_a_model_saved_on_windows_is_the_same_model(command):
         ("irm good.npz --infer gibbs", "z by gibbs"),
         ("irm good.npz --plugin absent.py", "the plugin absent.py failed"),
         ("irm good.npz --out absent/run.nc", "cannot write"),
+        ("irm good.npz --out table.csv", "end it in .nc"),
         ("irm good.npz --out .", "a folder"),
-        ("irm good.npz --out good.npz", "end it in .nc"),
+        ("irm good.npz --out good.npz", "which this command reads"),
+        ("irm good.npz --holdout 1", "above 0 and below 1"),
+        ("irm good.npz --holdout B=0.1", "does not observe it"),
+        ("irm good.npz --holdout 20%", "cannot read --holdout"),
+        ("irm good.npz --absent nothing", "'zero' or 'missing'"),
+        ("irm good.npz --id patient", "no table has it"),
+        ("irm good.npz --resume", "not a bnpl run file"),
         ("irm good.npz --frobnicate", "No such option"),
     ],
 )

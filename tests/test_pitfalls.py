@@ -78,7 +78,7 @@ def test_a_prior_far_from_the_data_gets_a_note():
     assert not bnpl.load("dp_mixture").bind({"x": two_clusters(1000, 1000, 1)}).notes
 
 
-def test_clear_clusters_raise_no_alarm_and_the_best_draw_is_shown():
+def test_clear_clusters_raise_no_alarm_and_the_estimate_is_shown():
     model = bnpl.compile(
         "data x[N]\nz ~ CRP(N, 1e-9)\nm[k] ~ Normal(0, 50) for k in z\nx[i] ~ Normal(m[z[i]], 1) for i in N"
     )
@@ -87,7 +87,7 @@ def test_clear_clusters_raise_no_alarm_and_the_best_draw_is_shown():
     )
     assert summary.converged
     assert [each.rhat for each in summary.quantities] == [None, None]
-    assert [len(block) for block in summary.structures[0].best_draw.values()] == [20, 20]
+    assert [block.size for block in summary.structures[0].blocks] == [20, 20]
 
 
 def test_a_large_sparse_graph_is_never_made_dense():
@@ -110,12 +110,21 @@ def test_other_data_settings_and_models_compile_nothing():
     assert len(units._BY_ADDRESS) == compiled
 
 
+SIZES = {"N": 7, "M": 5, "T": 3, "U": 4, "D": 2, "R": 2, "B": 2, "C": 2, "E": 1, "L": 3}
+COVARIATES = {"se": np.full(7, 0.5), "user": [0, 1, 3], "item": [4, 0, 0], "known": [0, 1, 0, nan, nan, nan, nan]}
+
+
 @pytest.mark.parametrize("name", standard_models())
-def test_every_standard_model_runs(name):
-    model, rng = bnpl.load(name), np.random.default_rng(0)
-    (declared,) = model.plan({}).inputs[:1]
-    array = rng.integers(2, size=(6,) * len(declared.target.indices))
-    for statement in model.plan({}).observed:
-        for pair in (each for each in statement.ranges if each.unordered):
-            array = array * array.swapaxes(*(statement.target.indices.index(index) for index in pair.names))
-    assert np.isfinite(model.bind({declared.target.name: array}).sample(**SHORT)["lp"]).all()
+def test_every_standard_model_simulates_runs_and_predicts(name, tmp_path):
+    model = bnpl.load(name)
+    sizes = {size: value for size, value in SIZES.items() if size in model.plan({}).story.scope}
+    made = model.simulate({key: COVARIATES[key] for key in model.data if key in COVARIATES}, sizes, seed=1)
+    posterior = model.bind(made, sizes, holdout=0.3)
+    whole = model.bind(made, sizes)
+    assert np.isfinite(whole.log_density({latent: made[latent] for latent in whole.latents}))
+    posterior.sample(**SHORT, out=tmp_path / "run.nc")
+    run = bnpl.open_run(tmp_path / "run.nc")
+    assert np.isfinite(run["lp"]).all()
+    assert all(np.isfinite(score.log_density) for score in run.summary().holdout)
+    assert len(run.predictions()) == sum(score.entries for score in run.summary().holdout) > 0
+    assert "observations were ignored" in str(model.bind(made, sizes, prior_only=True).sample(**SHORT).summary())

@@ -127,7 +127,8 @@ class Sources:
             content = read_graph(path, options)
         else:
             earlier = [title for titles in fitted.columns.values() for title in titles] if fitted else []
-            wanted = [*self.declared, *chosen, *options.id, *filter(None, [options.layer]), *earlier]
+            own = [name for name, each in self.declared.items() if each.rank == 1]
+            wanted = [*own, *chosen, *options.id, *filter(None, [options.layer]), *earlier]
             content = read_table(path, options, wanted, self.context.notes)
         return self.files.setdefault(path, content)
 

@@ -163,7 +163,8 @@ def _is_header(first: list[str], others: list[list[str]], options: ReadOptions, 
         if counted or any(words) or any(_words(others[0], options)):
             return True
     recurring = {text for texts in others for text in texts}
-    if any(word and plain(text) in asked and text not in recurring for word, text in zip(words, first)):
+    asked_for = any(word and plain(text) in asked and text not in recurring for word, text in zip(words, first))
+    if asked_for and not any(map(cells.is_number, first)):
         return True
     return None if all(words) and recurring.isdisjoint(first) else False
 
@@ -191,7 +192,6 @@ def _large(path: str, separator: str, titles: list[str], first_line: int, option
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=[""],
-                float_precision="round_trip",
             ).dropna(how="all")
         except pd.errors.ParserError as error:
             raise BnplError(f"{path} cannot be read as a table: {str(error).strip()}") from None

@@ -28,10 +28,12 @@ h1 { font-size: 26px; margin: 0 } h2 { font-size: 19px; margin: 36px 0 10px; bor
 figure { margin: 0 } figure.wide { grid-column: 1 / -1 } img { width: 100%; display: block }
 figcaption { min-height: 3em } .scroll { overflow-x: auto }
 table { border-collapse: collapse; margin: 8px 0; font-variant-numeric: tabular-nums }
-th, td { padding: 3px 12px; text-align: right; border-bottom: 1px solid #eef0f3; vertical-align: top; white-space: nowrap }
+th, td { padding: 3px 12px; text-align: right; border-bottom: 1px solid #eef0f3; vertical-align: top;
+  white-space: nowrap }
 th { border-bottom-color: #8a929c } tr > :first-child { text-align: left; padding-left: 0 }
 .names tr > :last-child { text-align: left; white-space: normal; min-width: 14em }
-summary { cursor: pointer; color: #2563a8 } pre { background: #f5f6f8; padding: 12px; overflow-x: auto; font-size: 13px }
+summary { cursor: pointer; color: #2563a8 }
+pre { background: #f5f6f8; padding: 12px; overflow-x: auto; font-size: 13px }
 """
 
 
@@ -47,9 +49,8 @@ def _table(titles: Sequence[str], rows: Sequence[Sequence[str]], kind: str = "",
     lines = ["".join(f"<th>{_text(each)}</th>" for each in titles)]
     lines += ["".join(f"<td>{_text(each)}</td>" for each in row) for row in rows[:_MOST_ROWS]]
     more = f'<p class="quiet">and {len(rows) - _MOST_ROWS:,} more</p>' * (len(rows) > _MOST_ROWS)
-    table = (
-        f'<div class="scroll"><table class="{kind}">{"".join(f"<tr>{each}</tr>" for each in lines)}</table></div>{more}'
-    )
+    body = "".join(f"<tr>{each}</tr>" for each in lines)
+    table = f'<div class="scroll"><table class="{kind}">{body}</table></div>{more}'
     return _folded(f"Show {plural(len(rows), 'row')}", table) if fold and len(rows) > 30 else table
 
 

@@ -144,7 +144,8 @@ def tree(found: Consensus) -> bytes:
     """A clade stands the further left, the more items it has. Its stem is the darker, the more support it has."""
     order = [item for place, _ in found.walk() for item in found.clades[place].items]
     named, height = len(order) <= 130, np.argsort(order) * 1.0
-    axes, middles = _axes(9.6, 1 + 0.125 * len(order) if named else 7), {}
+    axes = _axes(9.6, 1 + 0.125 * len(order) if named else 7)
+    middles: dict[int, float] = {}
     lines, supports = [], []
     for place, clade in reversed(list(enumerate(found.clades))):
         below = [(1, height[item], 1.0) for item in clade.items]

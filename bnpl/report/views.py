@@ -45,9 +45,11 @@ def of_partition(analysis: Analysis, name: str) -> View:
 
 def of_changes(analysis: Analysis, name: str) -> View:
     shares, (part,) = change_probabilities(analysis.record, name), analysis.record.items[name]
-    sides = [Side(analysis.record.naming.of(size, length)) for size, length in zip(part.sizes, part.shape)]
+    rows, steps = (Side(analysis.record.naming.of(size, length)) for size, length in zip(part.sizes, part.shape))
     binned = _binned(shares, [np.arange(length) for length in shares.shape], (0, 1))
-    return View(pictures.matrix(binned, *sides, "probability", vmin=0, vmax=1), "Where each sequence starts a new run.")
+    return View(
+        pictures.matrix(binned, rows, steps, "probability", vmin=0, vmax=1), "Where each sequence starts a new run."
+    )
 
 
 def _binned(array: DataArray, orders: list[np.ndarray], axes: tuple[int, int]) -> np.ndarray:
@@ -138,16 +140,12 @@ def of_data(analysis: Analysis) -> Iterator[View]:
 
 def _of_real_columns(analysis: Analysis) -> Iterator[View]:
     laws = {each.target.name: DISTRIBUTIONS[law_of(each).name] for each in analysis.model.plan.observed}
-    given, columns = analysis.model.inputs.given, {}
+    given = analysis.model.inputs.given
+    columns: dict[str, tuple[str, np.ndarray]] = {}
     for title, (own, within) in variables(analysis.fit).items():
-        if (
-            own.name in laws
-            and own.name in given
-            and not laws[own.name].support.whole
-            and len(columns) < _MOST_DENSITIES
-        ):
-            if partition := _partition_over(analysis, own.sizes[0]):
-                columns[title] = partition, densify(own.name, given[own.name])[(slice(None), *within)]
+        is_real = own.name in laws and own.name in given and not laws[own.name].support.whole
+        if is_real and len(columns) < _MOST_DENSITIES and (partition := _partition_over(analysis, own.sizes[0])):
+            columns[title] = partition, densify(own.name, given[own.name]).T[within]
     if len(columns) > 1 and len({each for each, _ in columns.values()}) == 1:
         (partition, first), (_, second), *_ = columns.values()
         svg = pictures.scatter(np.c_[first, second], analysis.estimate(partition).labels[: len(first)], list(columns))

@@ -100,7 +100,7 @@ class Summary(Findings):
 
 def number(value: float, sd: float) -> str:
     """With enough digits to show the spread."""
-    if value and not 1e-3 <= abs(value) < 1e12:
+    if abs(value) >= 1e12 or (0 < abs(value) < 1e-3 and sd < 1e-3):
         return f"{value:.2e}"
     decimals = next((places for places in (0, 1, 2, 3, 4) if sd >= 10 ** (1 - places)), 5) if sd > 1e-9 else 2
     return f"{value:,.{decimals}f}"

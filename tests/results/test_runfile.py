@@ -1,12 +1,15 @@
+import os
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 
 import h5py
+import matplotlib
 import numpy as np
 import pytest
+from matplotlib import pyplot
 
 import bnpl
-from bnpl.results import runfile
 from bnpl.results.diagnostics import mixing, variation_of_information
 
 SHORT = {"chains": 2, "warmup": 60, "draws": 20, "seed": 1, "progress": False}
@@ -21,9 +24,7 @@ def test_a_saved_run_opens_whole(run, tmp_path):
     run.save(tmp_path / "run.nc")
     opened = bnpl.open_run(tmp_path / "run.nc")
     assert opened.summary() == run.summary()
-    for name, value in vars(run.record).items():
-        again = getattr(opened.record, name)
-        np.testing.assert_equal(*([vars(each["A"]) for each in (again, value)] if name == "data" else (again, value)))
+    np.testing.assert_equal(asdict(opened.record), asdict(run.record))
     again = bnpl.compile(opened.record.model_text).bind(opened.record.data, opened.record.settings)
     np.testing.assert_array_equal(
         again.sample(chains=2, rounds=opened.rounds, seed=opened.seed, progress=False)["z"], run["z"]
@@ -39,17 +40,23 @@ def test_arviz_reads_it(tmp_path):
         import arviz
 
         data = arviz.from_netcdf(tmp_path / "run.nc")
-        assert arviz.summary(data, var_names=["alpha"]).shape[0] == 1
+        assert arviz.summary(data).loc["alpha", "mean"] == pytest.approx(run["alpha"].mean(), abs=0.05)
+        matplotlib.use("agg")
+        arviz.plot_trace(data)
+        assert len(pyplot.gcf().axes) == 2 * len(run.record.draws)
+        pyplot.close("all")
     np.testing.assert_array_equal(data.posterior["z"], run["z"])
     np.testing.assert_array_equal(data.sample_stats["lp"], run["lp"])
-    assert bnpl.open_run(tmp_path / "run.nc").record.names.tolist() == ["Ærø", "b", ""]
+    assert bnpl.open_run(tmp_path / "run.nc").names("z") == ["Ærø", "b", ""]
 
 
 def test_a_file_of_format_1_still_opens():
     run = bnpl.open_run(Path(__file__).with_name("format_1.nc"))
     assert run["z"].shape == (2, 20, 34)
     assert run.summary().seed == 1
-    posterior = bnpl.compile(run.record.model_text).bind(run.record.data, run.record.settings)
+    assert run.names("z")[:2] == ["1", "2"]
+    assert run.summary().holdout[0].auc > 0.6
+    posterior = bnpl.compile(run.record.model_text).bind(run.analysis.model.inputs.arrays, run.record.settings)
     assert float(posterior.log_density({name: run[name][1, -1] for name in ("z", "alpha")})) == pytest.approx(
         run["lp"][1, -1]
     )
@@ -73,7 +80,7 @@ def test_a_failed_save_leaves_the_old_file(run, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "run.nc").write_bytes(b"old")
-    monkeypatch.setattr(runfile.os, "fsync", full_disk)
+    monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(bnpl.BnplError, match="No space left"):
         run.save(tmp_path / "run.nc")
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("run.nc", b"old")]
@@ -98,4 +105,4 @@ def test_variation_of_information():
 def test_a_run_with_nothing_but_a_partition_opens(tmp_path):
     run = bnpl.compile("z ~ CRP(4, 1)").bind().sample(chains=1, warmup=0, draws=3, seed=1, progress=False)
     run.save(tmp_path / "run.nc")
-    np.testing.assert_equal(vars(bnpl.open_run(tmp_path / "run.nc").record), vars(run.record))
+    np.testing.assert_equal(asdict(bnpl.open_run(tmp_path / "run.nc").record), asdict(run.record))

@@ -1,0 +1,72 @@
+import base64
+import csv
+from html.parser import HTMLParser
+from itertools import pairwise
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import bnpl
+
+HOSTILE = ["<script>alert(1)</script>", "=1+1", '"><img src=x>', "$\\bad{$", "名前\x1b", "plain"]
+SHORT = ("--warmup", 60, "--draws", 40, "--seed", 1)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text, self.pictures = set(), "", {}
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        own = dict(attributes)
+        assert "href" not in own
+        if tag == "img":
+            self.pictures[own["alt"]] = ElementTree.fromstring(
+                base64.b64decode(own["src"].removeprefix("data:image/svg+xml;base64,"))
+            )
+
+    def handle_data(self, text):
+        self.text += text
+
+    def shows(self, caption):
+        return next(picture for alt, picture in self.pictures.items() if caption in alt)
+
+
+@pytest.mark.parametrize("model", ["irm", "hierarchical_irm"])
+def test_names_stay_text_in_the_report_and_in_every_csv(command, model):
+    with open("edges.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("source", "target"), *pairwise(HOSTILE)])
+    assert command("run", model, "edges.csv", *SHORT).returncode == 0
+    assert command("report", "run.nc").returncode == 0
+    page = Page("report.html")
+    assert "script" not in page.tags
+    assert all(name in page.text for name in HOSTILE[:4])
+    assert "=1+1" in "".join(page.shows("The data A, sorted by z").itertext())
+    assert page.text.index("converge") < page.text.index("Blocks of z")
+    assert "<script>" not in bnpl.open_run("run.nc")._repr_html_()
+    command("summary", "run.nc", "--labels", "labels.csv")
+    command("predict", "run.nc", "--out", "links.csv")
+    for path in ("labels.csv", "links.csv"):
+        found = {cell for row in csv.reader(Path(path).read_text(encoding="utf-8").splitlines()) for cell in row}
+        assert {"'=1+1", HOSTILE[0]} <= found
+        assert "=1+1" not in found
+
+
+@pytest.mark.parametrize(
+    ("model", "sizes", "captions"),
+    [
+        ("dp_mixture", {"N": 30}, ["Density of x", "Co-clustering", "number of blocks", "Trace of alpha"]),
+        ("gaussian_mixture", {"N": 450, "D": 2}, ["first two columns", "400 of the 450 items", "Density of x[1]"]),
+        ("temporal_hierarchy", {"N": 6, "T": 3}, ["starts a new run", "have a clade"]),
+        ("hierarchy", {"N": 8}, ["The data A, sorted by t"]),
+    ],
+)
+def test_the_pictures_suit_the_model(model, sizes, captions, tmp_path):
+    made = bnpl.load(model).simulate(params=sizes, seed=1)
+    bnpl.load(model).bind(made).sample(chains=2, warmup=10, draws=7, seed=1, progress=False).report(tmp_path / "r.html")
+    page = Page(tmp_path / "r.html")
+    assert "This run has not converged" in page.text
+    assert all(len(page.shows(caption)) for caption in captions)
