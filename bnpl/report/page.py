@@ -74,7 +74,8 @@ def _paragraphs(texts: Iterable[str], kind: str = "") -> str:
 def _verdict(found: Summary) -> str:
     if found.converged:
         reason = "R-hat, effective sample sizes and the distance between independent groups of chains all pass."
-        return f'<div class="verdict"><strong>{_text(found.verdict)}</strong>{_paragraphs([reason] * (found.chains > 1))}</div>'
+        reasons = _paragraphs([reason] * (found.chains > 1))
+        return f'<div class="verdict"><strong>{_text(found.verdict)}</strong>{reasons}</div>'
     problems = "".join(f"<li>{_text(each)}</li>" for each in found.problems[:10])
     heading = "This run has not converged. Do not rely on its results."
     return f'<div class="verdict bad"><strong>{heading}</strong><ul>{problems}</ul>{_paragraphs([found.advice])}</div>'

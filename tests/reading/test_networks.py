@@ -19,7 +19,7 @@ W = np.array([[0, 2, 1, 0], [2, 0, 0, 0], [1, 0, 0, 3], [0, 0, 3, 0]])
 GRAPH = nx.relabel_nodes(nx.from_numpy_array(W), dict(enumerate(NAMES)))
 EDGES = "source,target,weight\nc,d,3\na,b b,2\nc,a,1\n"
 PAJEK = '% a comment\r\n*Vertices 4\r\n1 "a" 0.1 0.2\r\n2 "b b"\r\n3 "c"\r\n4 "d"\r\n'
-PAJEK += '*Arcs\r\n*Edges\r\n1 2 2\r\n1 3\r\n\r\n3 4 3.0\r\n'
+PAJEK += "*Arcs\r\n*Edges\r\n1 2 2\r\n1 3\r\n\r\n3 4 3.0\r\n"
 FRAME = pd.DataFrame(W, NAMES, NAMES)
 
 WRITERS = {
