@@ -18,7 +18,7 @@ from bnpl.families.dirichlet import pack
 from bnpl.generative.laws import Law, Rng
 from bnpl.generative.statistics import statistics
 from bnpl.generative.structures import block_weights
-from bnpl.generative.worlds import DRAW, Worlds, block_sizes
+from bnpl.generative.worlds import DRAW, Worlds, block_sizes, unrepeated
 from bnpl.syntax.walk import mentions
 
 BATCH = 1_000_000  # numbers in one array
@@ -38,7 +38,7 @@ def complete(
     for name, statement in reversed(story.latents.items()):
         needed |= mentions(statement.law) if name in needed else set()
     for name, partition in model.partitions.items():
-        worlds.set_partition(name, latents[name], partition.limit or int(latents[name].max()) + 1 + fresh)
+        worlds.set_partition(name, latents[name], partition.limit or int(unrepeated(latents[name]).max()) + 1 + fresh)
     for name, tree in model.trees.items():
         if name in latents:
             worlds.set_tree(name, latents[name], tree.plan.partition)
@@ -105,6 +105,10 @@ def _keys(law: str, posterior: Mapping[str, np.ndarray], rename: Mapping[str, st
     return [name for name in names if rename.get(name, name) in posterior]
 
 
+def _chosen(draws: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return draws[rows] if draws.strides[0] else np.broadcast_to(draws[0], (len(rows), *draws.shape[1:]))
+
+
 @dataclass(frozen=True)
 class Fit:
     """A model and its draws, those of all chains along one axis."""
@@ -115,7 +119,10 @@ class Fit:
 
     @cached_property
     def most_blocks(self) -> dict[str, int]:
-        return {name: each.limit or int(self.draws[name].max()) + 1 for name, each in self.model.partitions.items()}
+        return {
+            name: each.limit or int(unrepeated(self.draws[name]).max()) + 1
+            for name, each in self.model.partitions.items()
+        }
 
     def numbers_in_a_draw(self, wanted: Collection[str], fresh: int = 0, entries: bool = True) -> int:
         """Roughly, in the arrays that `complete` makes; without `entries`, in those that it keeps."""
@@ -139,11 +146,10 @@ class Fit:
         """
         chosen = (np.arange(count) + 0.5) * self.total // count
         once = fixed and not self.model.gap_places()
-        labels = once * sum(each[0].size for each in self.draws.values()) // 8
-        step = max(1, BATCH // (points + labels + self.numbers_in_a_draw(wanted, fresh, not once)))
+        step = max(1, BATCH // (points + self.numbers_in_a_draw(wanted, fresh, not once)))
         for first in range(0, count, step):
             rows = chosen[first : first + step].astype(np.int64)
-            latents = {name: each[rows] for name, each in self.draws.items()}
+            latents = {name: _chosen(each, rows) for name, each in self.draws.items()}
             yield rows, complete(self.model, latents, len(rows), wanted, rng, fresh)
 
     def affordable(self, points: int, wanted: Collection[str], budget: float, least: int, most: int) -> int:

@@ -28,6 +28,9 @@ def simulate(story: Story, inputs: Inputs, rng: Rng) -> dict[str, np.ndarray]:
     worlds = Worlds(1, known)
     for statement in story.written:
         validate_written(statement, Grid(known))
+    for target in (each.target for each in story.draws if each.target.name in story.data):
+        if math.prod(known[target.name].shape) > MAX_DENSE:
+            raise ModelError(target.span, f"'{target.name}' would have over {MAX_DENSE:,} entries", "simulate fewer")
     for statement in story.draws:
         name = statement.target.name
         if name in story.data:
@@ -84,8 +87,6 @@ def _check_drawn_arguments(statement: Draw, worlds: Worlds, points: Grid) -> Non
 
 def _observed(statement: Draw, worlds: Worlds, inputs: Inputs, rng: Rng) -> np.ndarray:
     name = statement.target.name
-    if math.prod(worlds.known[name].shape) > MAX_DENSE:
-        raise ModelError(statement.target.span, f"'{name}' would have over {MAX_DENSE:,} entries", "simulate fewer")
     array, points = densify(name, worlds.known[name]).copy(), worlds.over(statement.ranges)
     if law_of(statement).name == "Multinomial" and name in mentions(arguments_of(statement)["n"]) - inputs.given.keys():
         raise ModelError(statement.law.span, f"the totals of '{name}' come from the data", "give a file that holds it")

@@ -8,7 +8,7 @@ import numpy as np
 from bnpl.binding.bound import BoundModel
 from bnpl.binding.cell_map import CellMap
 from bnpl.binding.tables import BoundTable, Term
-from bnpl.generative.worlds import Worlds, block_sizes
+from bnpl.generative.worlds import Worlds, block_sizes, unrepeated
 
 
 def statistics(model: BoundModel, table: BoundTable, worlds: Worlds, latents: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -17,7 +17,7 @@ def statistics(model: BoundModel, table: BoundTable, worlds: Worlds, latents: Ma
     cells = math.prod(worlds.used[name].shape[1] for name in structures)
     read = {name for term in table.terms for name in term.cell_map.slots}
     alike = not table.gaps and not model.counts and not table.layout.tree
-    draws = 1 if alike and all((worlds.random[name] == worlds.random[name][0]).all() for name in read) else worlds.count
+    draws = 1 if alike and all(len(unrepeated(worlds.random[name])) == 1 for name in read) else worlds.count
     stats = np.zeros((draws, cells, table.layout.keys * table.width))
 
     def add(at: np.ndarray, offsets: np.ndarray, amounts: np.ndarray) -> None:

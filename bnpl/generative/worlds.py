@@ -104,7 +104,14 @@ class Worlds:
         return None
 
 
+def unrepeated(draws: np.ndarray) -> np.ndarray:
+    """Only the first draw, where all are views of it."""
+    return draws if draws.strides[0] else draws[:1]
+
+
 def block_sizes(labels: np.ndarray, places: int) -> np.ndarray:
     """By draw and label."""
+    if len(own := unrepeated(labels)) < len(labels):
+        return np.repeat(block_sizes(own, places), len(labels), axis=0)
     rows = labels.reshape(len(labels), -1) + places * np.arange(len(labels))[:, None]
     return np.bincount(rows.ravel(), minlength=len(labels) * places).reshape(-1, places)

@@ -36,17 +36,17 @@ def number(text: str, decimal: str) -> float:
     return float(text.translate(_PLAIN[decimal])) if _NUMBERS[decimal].fullmatch(text) else math.nan
 
 
-def decimal_mark(texts: Iterable[str], origin: str) -> str:
-    """A comma, if the numbers of a table need it."""
+def decimal_mark(texts: Iterable[str], origin: str, semicolons: bool = False) -> str:
+    """A comma, if the numbers of a table need it. Between semicolons, a point may well separate thousands."""
     fits = {
         text: [mark for mark in ".," if _NUMBERS[mark].fullmatch(text)] for text in texts if "," in text or "." in text
     }
     if sure := [marks[0] for marks in fits.values() if len(marks) == 1]:
         return max(".,", key=sure.count)
     for text, marks in fits.items():
-        if marks and "," in text:
+        if marks and ("," in text or semicolons):
             raise BnplError(
-                f"in {origin}, '{text}' could have a decimal comma or a thousands separator; "
+                f"in {origin}, '{text}' could have a decimal mark or a thousands separator; "
                 "name the decimal mark with --decimal , or --decimal ."
             )
     return "."

@@ -6,8 +6,10 @@ import numpy as np
 
 from bnpl.data.naming import some
 from bnpl.errors import BnplError
+from bnpl.reading.cells import is_number
 from bnpl.reading.coding import in_order
 from bnpl.reading.pieces import Axis
+from bnpl.reading.table import plain
 
 
 @dataclass
@@ -46,6 +48,8 @@ def join(size: str, axes: list[Axis], notes: list[str]) -> Joined:
         next((each.title for each in named if each.complete and each.title), titles.pop() if len(titles) == 1 else ""),
     )
     assert joined.names is not None
+    if not lead:
+        _note_near_repeats(size, joined.names, notes)
     for axis in named if lead else ():
         assert lead
         _require(axis, lead, size)
@@ -61,6 +65,16 @@ def join(size: str, axes: list[Axis], notes: list[str]) -> Joined:
             raise BnplError(f"{axis.origin} has no names, so it cannot be joined with those in {named[0].origin}")
         _note_row_order(size, [axis, lead or named[0]], notes)
     return joined
+
+
+def _note_near_repeats(size: str, names: np.ndarray, notes: list[str]) -> None:
+    spellings: dict[str, str] = {}
+    for name in names[~np.char.isdecimal(names)].tolist():
+        if not is_number(name) and (first := spellings.setdefault(plain(name) or name, name)) != name:
+            notes.append(
+                f"{some([first, name])} differ only in letter case or punctuation, but are two values of {size}"
+            )
+            return
 
 
 def _names(axis: Axis) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -78,14 +79,15 @@ def column_of(title: str, values: Any, options: ReadOptions) -> Column:
         whole = series.dtype.kind != "f" and not series.hasnans
         numbers = distinct.to_numpy(np.int64) if whole else distinct.to_numpy(float, na_value=np.nan)
         return Column(title, codes, numbers, options.na)
-    texts = ["" if absent else str(value).strip() for value, absent in zip(distinct, pd.isna(distinct))]
+    # Some systems store an accent apart from its letter.
+    texts = ["" if gap else normalize("NFC", str(value).strip()) for value, gap in zip(distinct, pd.isna(distinct))]
     merged, kept = pd.factorize(np.array(texts, object))
     return Column(title, merged.astype(np.int32)[codes], np.asarray(kept, object), options.na)
 
 
 def plain(title: str) -> str:
     """Letter case and punctuation make no difference to a title."""
-    return re.sub(r"[\W_]+", "", title.casefold())
+    return re.sub(r"[\W_]+", "", normalize("NFKC", title).casefold())
 
 
 @dataclass(eq=False)
@@ -137,7 +139,7 @@ class Table:
         return chosen
 
     def id_column(self, options: ReadOptions, as_data: Sequence[Column] = ()) -> Column | None:
-        """The one that is asked for, or else a first column that plainly holds names."""
+        """The one that is asked for, or else a column that plainly holds names."""
         for title in options.id:
             if column := self.find(title):
                 return column
@@ -147,6 +149,11 @@ class Table:
             named = titled or first.title == "" or first.is_text.all()
             if named and first.is_unique and first not in as_data and not counts_rows(first):
                 return first
+        # In a few rows, any column of words may happen to have no repeats.
+        later = [each for each in self.columns[1:] if as_data and each.is_unique and each not in as_data]
+        later = [each for each in later if plain(each.title) in _ID_TITLES or (self.rows >= 10 and each.is_text.all())]
+        if len(later) == 1:
+            return later[0]
         return self.columns[0] if untitled and counts_rows(self.columns[0]) else None
 
 

@@ -1,6 +1,7 @@
 """CSV, TSV and edge lists: find the separator, the lines before the table, and whether it has a header."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -48,12 +49,14 @@ def read_table(path: str, options: ReadOptions, wanted: Collection[str], notes: 
                 f"{path}, line {row.line} has {plural(len(row.cells), 'field')}, but the table has {width}: "
                 f"{some(row.cells, 4)}"
             )
+        if len(rows) > 2 and _is_total(rows):
+            notes.append(f"line {rows.pop().line} of {path} holds totals, and is left out")
         columns = [column_of(title, list(texts), options) for title, texts in zip(names, zip(*(r.cells for r in rows)))]
     else:
         columns = _large(path, separator, names, rows[0].line, options)
     columns = _without_margins(columns, bool(titles))
     texts = (text for each in columns if each.distinct.dtype == object for text in each.distinct)
-    decimal = options.decimal or cells.decimal_mark(texts, path)
+    decimal = options.decimal or cells.decimal_mark(texts, path, separator == ";")
     columns = [Column(each.title, each.codes, each.distinct, each.na, decimal) for each in columns]
     return Table(path, columns, [row.line for row in rows] if whole else None, bool(titles))
 
@@ -65,6 +68,14 @@ def _split(lines: list[str], separator: str) -> Iterator[Row]:
     for fields in reader:
         if any(texts := [each.strip() for each in fields]):
             yield Row(reader.line_num, texts)
+
+
+def _is_total(rows: list[Row]) -> bool:
+    """Whether the last row says so, and has the sum of a column."""
+    if {"total", "totals", "grandtotal", "sum"}.isdisjoint(map(plain, rows[-1].cells)):
+        return False
+    columns = ([cells.number(text, mark) for text in own] for own in zip(*(row.cells for row in rows)) for mark in ".,")
+    return any(math.isclose(own[-1], sum(x for x in own[:-1] if x == x), rel_tol=1e-3) for own in columns)
 
 
 def _usual_width(rows: list[Row]) -> tuple[int, int]:
@@ -147,7 +158,13 @@ def _precedes_the_table(rows: list[Row], width: int, options: ReadOptions) -> bo
         return any(words) and len(rows) > 1
     if width == 1:
         return len(rows) == 3 and [_words(row.cells, options)[0] for row in rows] == [True, True, False]
-    return words[0] and not any(own[1:]) and len(rows) > 1 and all(_words(rows[1].cells[1:], options)[:1])
+    if not words[0] or len(rows) == 1:
+        return False
+    below = [_words(row.cells, options) for row in rows[1:]]
+    if not any(own[1:]):
+        return width > 2 or all(below[0][1:2])
+    # A heading over several columns, as merged cells leave it.
+    return "" in own and all(below[0]) and any(map(cells.is_number, rows[-1].cells))
 
 
 def _is_header(first: list[str], others: list[list[str]], options: ReadOptions, wanted: Collection[str]) -> bool | None:

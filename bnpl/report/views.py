@@ -1,5 +1,6 @@
 """Choose the pictures that suit a model and its data."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -109,7 +110,7 @@ def _sorted_matrix(
         top = np.quantile(shown, 0.98) if len(shown) and shown.max() > 0 > -np.quantile(shown, 0.98) else None
         svg = pictures.matrix(values, row_side, column_side, "level" if own.coded else own.name, vmax=top)
     by = " and ".join(dict.fromkeys(filter(None, (by_rows, by_columns))))
-    averaged = " Each pixel is a mean." * (values.size < np.prod(array.shape, dtype=float))
+    averaged = " Each pixel is a mean." * (values.size < math.prod(array.shape))
     yield View(
         svg, f"The data {own.name}, sorted by {by}.{averaged}{' Beige is missing.' * bool(np.isnan(values).any())}"
     )

@@ -44,6 +44,8 @@ SAVED = {
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,,\n"),
     "title": "Patients of 2020, first visit\n\n" + CLEAN,
     "padded title": "Patients,,,,\n" + CLEAN,
+    "merged heading": "Who,,Health,,\n" + CLEAN,
+    "totals": CLEAN + "Total,133,98.5,,\n",
     "comments": "# made by a script, with care\n" + CLEAN + "# the end\n",
     "stated separator": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
@@ -110,13 +112,14 @@ def test_one_column(text, options, values):
         (CLEAN.replace("bmi", "bmi2"), "no column 'bmi'; did you mean 'bmi2'"),
         (CLEAN.replace("dee", "ann"), "line 5.*'ann' names an earlier row"),
         (CLEAN.replace(",n,", ",maybe,").replace(",,", ",never,"), "not one of two words"),
-        (CLEAN.replace("20.5", '"20,500"').replace(".", ""), "decimal comma or a thousands separator"),
+        (CLEAN.replace("20.5", '"20,500"').replace(".", ""), "decimal mark or a thousands separator"),
+        ("age;bmi;smoker;stage\n31;20.500;y;2\n44;19.750;n;5\n", "decimal mark or a thousands separator"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("ann", "Åse").encode("cp1252"), "not UTF-8"),
         (HEADER, "titles but no rows"),
         ("\n\n", "no rows"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_fault_is_named(text, fault):
     write("t.csv", text)
@@ -175,3 +178,22 @@ def test_any_text_is_read_or_refused_with_a_message(text, model):
         assert str(error)
     else:
         assert found.sizes["N"] > 0
+
+
+def test_a_title_above_a_matrix_is_no_header():
+    write("m.csv", "My network,,,\n0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0\n")
+    found = inputs("irm", "m.csv")
+    assert found.arrays["A"].shape == (4, 4)
+    assert "N" not in found.naming.items
+
+
+def test_the_names_need_not_come_first():
+    write("t.csv", "x,ward\n" + "".join(f"{row},w{row}\n" for row in range(12)))
+    assert inputs("dp_mixture", "t.csv").naming.items["N"][11] == "w11"
+
+
+def test_accents_are_one_however_they_are_stored_and_near_repeats_get_a_note():
+    write("e.csv", "source,target\nZo\u00eb,ann\nZoe\u0308,bob\nAnn,bob\ncy,bob\n")
+    found = inputs("irm", "e.csv")
+    assert found.naming.items["N"].tolist() == ["Ann", "ann", "bob", "cy", "Zo\u00eb"]
+    assert any("Ann, ann differ only in letter case" in note for note in found.notes)

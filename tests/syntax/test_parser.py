@@ -49,7 +49,7 @@ def test_a_damaged_model_gives_a_bnpl_error_or_a_plan(name, data):
     for _ in range(data.draw(st.integers(1, 2))):
         words[data.draw(st.integers(0, len(words) - 1))] = data.draw(st.sampled_from([*words, "", "0", "*", "\n"]))
     try:
-        assert bnpl.compile(" ".join(words)).plan({}).written
+        assert bnpl.compile(" ".join(words)).plan({}).story.written
     except bnpl.ModelError as error:
         assert "^" in str(error).splitlines()[-1]
 

@@ -1,0 +1,63 @@
+"""Each tutorial runs, has its pictures, and finds what its text says."""
+
+import runpy
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+TUTORIALS = runpy.run_path(str(Path(__file__).parent.parent / "tutorials" / "pages.py"))
+
+
+def network(_):
+    blocks = pd.read_csv("labels.csv", index_col="name")["block"]
+    assert blocks["Enjolras"] == blocks["Courfeyrac"] != blocks["Babet"] == blocks["Claquesous"]
+    assert (blocks == blocks["Valjean"]).sum() == 1
+
+
+def mixed_table(_):
+    birds = pd.read_csv("penguins.csv").merge(pd.read_csv("labels.csv"))
+    assert pd.crosstab(birds["block"], [birds["species"], birds["sex"]]).max(axis=1).sum() > 310
+    assert (pd.read_csv("assigned.csv")["z block"] == "new").tolist() == [False, False, True]
+
+
+def own_model(printed):
+    assert "rate: Gamma family" in printed
+    assert "rate[1]" in printed
+    assert "\nrate[2]" not in printed
+
+
+def hierarchies(_):
+    assert Path("tree.nwk").read_text().count(",") == 76
+
+
+def python(printed):
+    assert "the mode is near 0." in printed
+
+
+def kernel(printed):
+    assert "Caught: follow does not keep the posterior" in printed
+    assert "z by follow" in printed
+
+
+@pytest.mark.parametrize(
+    ("page", "check"),
+    list(zip(TUTORIALS["PAGES"], [network, mixed_table, own_model, hierarchies, python, kernel], strict=True)),
+)
+def test_a_tutorial(page, check, command, capsys):
+    printed = []
+
+    def bnpl(*arguments):
+        # Shorter runs than the reader's suffice here.
+        if "--seconds" in arguments:
+            arguments += ("--seconds", 1)
+        elif arguments[0] == "run":
+            arguments += ("--warmup", 200, "--draws", 100)
+        result = command(*arguments)
+        assert result.returncode == 0, result.stderr
+        printed.append(result.stdout)
+
+    pictures = TUTORIALS["run_page"](page, bnpl)
+    assert pictures
+    assert all(path.exists() and len(content) > 1000 for path, content in pictures.items())
+    check("".join(printed) + capsys.readouterr().out)
