@@ -25,7 +25,8 @@ def _data(inputs: Inputs) -> Iterator[str]:
         missing, titles = np.isnan(values), naming.columns.get(name, [])
         shape = " x ".join(f"{length:,}" for length in array.shape) or "one number"
         held = f" ({len(inputs.held[name]):,} held out)" if name in inputs.held else ""
-        yield f"{name}: {shape}, {len(values) - missing.sum():,} not zero, {missing.sum():,} missing{held}"
+        filled = f"{len(values) - missing.sum():,} not zero, " * (name not in naming.levels)
+        yield f"{name}: {shape}, {filled}{missing.sum():,} missing{held}"
         if titles and array.ndim == 2 and name not in naming.pairs and len(titles) <= _MOST_COLUMNS:
             gaps = np.bincount(at[1][missing], minlength=len(titles))
             for title, count, levels in zip(titles, gaps, naming.levels.get(name, [[]] * len(titles))):

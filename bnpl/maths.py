@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload, register_jitable
 
-from bnpl.native.intrinsics import place, rarely_called
+from bnpl.native.intrinsics import never_inlined, place
 
 Array = Any  # an array of any of the back ends, or a plain number
 
@@ -78,7 +78,8 @@ def rising(start: Array, count: Array) -> Array:
 def remembered_rising(memo: Array, row: int, start: Array, count: Array, step: float = 1.0) -> Array:
     """`rising(start, step * count)` for a whole `count`.
 
-    Compiled code keeps the results in `memo[row]`, so one row must always get the same start and step.
+    Compiled code keeps the results in `memo[row]`, so one row must always get the same start and step. A row
+    has a power of two of pairs (count, result), where a count's last bits give its place, and then `lgamma(start)`.
     """
     return rising(start, step * count)
 
@@ -126,9 +127,10 @@ def _native_lgamma(x: Any) -> Any:
         while 0 < shifted < 15:
             product *= shifted
             shifted += 1
-        small = 1 / (shifted * shifted)
-        series = (1 / 12 + small * (-1 / 360 + small * (1 / 1260 + small * (-1 / 1680 + small / 1188)))) / shifted
-        result = (shifted - 0.5) * math.log(shifted) - shifted + 0.5 * LOG_2PI + series
+        inverse = 1 / shifted
+        small = inverse * inverse
+        series = 1 / 12 + small * (-1 / 360 + small * (1 / 1260 + small * (-1 / 1680 + small * (1 / 1188))))
+        result = (shifted - 0.5) * math.log(shifted) - shifted + 0.5 * LOG_2PI + series * inverse
         return result if product == 1 else result - math.log(product)
 
     return stirling
@@ -143,25 +145,22 @@ def _native_rising(start: Any, count: Any) -> Any:
 
 
 @register_jitable(**_OPTIONS)
-def _rising_on_a_miss(memo: Array, row: int, start: float, count: float, step: float) -> float:
-    rarely_called()
-    last = memo.shape[1] - 1
-    if count < last:
-        memo[row, int(count)] = rising(start, step * count)
-        return memo[row, int(count)]
-    # The last column holds lgamma(start), for the counts past the others.
-    if math.isnan(memo[row, last]):
-        memo[row, last] = lgamma(start)
-    return lgamma(start + step * count) - memo[row, last]
+def _rising_on_a_miss(memo: Array, row: int, column: int, start: float, count: float, step: float) -> float:
+    never_inlined()
+    if math.isnan(memo[row, -1]):
+        memo[row, -1] = lgamma(start)
+    result = lgamma(start + step * count) - memo[row, -1] if count else 0.0
+    memo[row, column], memo[row, column + 1] = count, result
+    return result
 
 
 @overload(remembered_rising, jit_options=_INLINE, strict=False)
 def _native_remembered_rising(memo: Any, row: Any, start: Any, count: Any, step: Any = 1.0) -> Any:
     def implementation(memo: Any, row: Any, start: Any, count: Any, step: Any = 1.0) -> float:
-        column = place(np.int64(count))
-        if column < place(memo.shape[1] - 1) and not math.isnan(memo[place(row), column]):
-            return memo[place(row), column]
-        return _rising_on_a_miss(memo, np.int64(row), start, count, np.float64(step))
+        column = 2 * np.int64(count) & memo.shape[1] - 2
+        if memo[place(row), place(column)] == count:
+            return memo[place(row), place(column + 1)]
+        return _rising_on_a_miss(memo, np.int64(row), column, start, count, np.float64(step))
 
     return implementation
 

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bnpl.binding.bound import BoundModel
 from bnpl.binding.items import segments
+from bnpl.binding.recipe import Recipe
 from bnpl.binding.scale import scale_notes
 from bnpl.engine.build import Blueprint
 from bnpl.errors import BnplError, Source
@@ -19,7 +21,8 @@ from bnpl.results.record import KernelCounts, Record, Request
 from bnpl.resuming import Keeper, check_same_problem, remaining
 from bnpl.run import Run
 from bnpl.sampling.checkpoint import Checkpoint
-from bnpl.sampling.mixes import Move, choose_moves, describe
+from bnpl.sampling.crew import Crew, Threads
+from bnpl.sampling.mixes import Move, choose_moves, describe, fit_to_data
 from bnpl.sampling.options import Options, Rounds, make_options
 from bnpl.sampling.sampler import Draws, Sampler, Samples, group_of_chain
 
@@ -55,6 +58,13 @@ class Posterior:
         """What was assumed or left out in reading the data, and priors that seem to be on the wrong scale."""
         return self.bound.inputs.notes + scale_notes(self.bound)
 
+    @property
+    def _recipe(self) -> Recipe:
+        source, inputs = self.source, self.bound.inputs
+        return Recipe(
+            source.name, source.text, inputs.given, inputs.held, self.prior_only, inputs.settings, inputs.naming
+        )
+
     @cached_property
     def _density(self) -> "LogDensity":
         from bnpl.density import LogDensity
@@ -80,6 +90,8 @@ class Posterior:
         seed: int | None = None,
         workers: int | None = None,
         infer: Mapping[str, str] | None = None,
+        device: str | None = None,
+        scheduler: Any = None,
         progress: bool = True,
         out: PathLike | None = None,
         resume: Run | bool = False,
@@ -88,6 +100,7 @@ class Posterior:
 
         `seconds` is a wall-time budget in their place; `rounds=run.rounds` with `seed=run.seed` repeats such a run.
         The run is saved to `out` as it goes. `resume` goes on from a run, or if True from `out`, if that exists.
+        `device` sweeps mixtures in JAX, on "cpu" or "gpu". `scheduler` is a Dask address or `Client`.
         """
         if out is not None:
             check_writable(out)
@@ -99,7 +112,8 @@ class Posterior:
         infer = earlier.request.infer if earlier and not infer else infer
         if earlier:
             check_same_problem(earlier, self.source, self.bound.inputs, self.prior_only)
-        moves, start = choose_moves(self.bound.plan, infer), None
+        device = device or (earlier.request.device if earlier else None)
+        moves, start = fit_to_data(choose_moves(self.bound.plan, infer), self.bound, device), None
         if earlier:
             start = (
                 Checkpoint.from_arrays(earlier.sampler_state),
@@ -107,10 +121,14 @@ class Posterior:
             )
             asked = {"chains": chains, "warmup": warmup, "draws": draws, "thin": thin, "seconds": seconds}
             options = remaining(
-                earlier, start[0], asked | {"rounds": rounds, "seed": seed, "workers": workers}, _chosen(moves)
+                earlier,
+                start[0],
+                asked | {"rounds": rounds, "seed": seed, "workers": workers, "device": device},
+                _chosen(moves),
             )
         else:
             options = make_options(chains, warmup, draws, thin, seconds, rounds, seed, workers)
+        options = replace(options, device=device)
         sampler = Sampler(self.blueprint, moves, options, self.log_density, start)
 
         keeper = None if out is None else Keeper(Path(out), resumed=earlier is not None and resume is True)
@@ -121,13 +139,23 @@ class Posterior:
                 keeper.save(run)
             return run
 
+        crew = self._crew(scheduler, moves, options)
         begun = sampler.samples.now.round_number
         try:
-            return keep(sampler.run(progress, keep if keeper else None))
+            return keep(sampler.run(crew, progress, keep if keeper else None))
         except KeyboardInterrupt:
             if sampler.samples.now.round_number == begun:
                 raise
             raise Interrupted(keep(sampler.samples)) from None
+
+    def _crew(self, scheduler: Any, moves: list[Move], options: Options) -> Crew:
+        if scheduler is None:
+            return Threads(self.blueprint, moves, options.workers)
+        if not find_spec("distributed"):
+            raise BnplError("a scheduler needs Dask; install it with pip install 'bnpl[cluster]'")
+        from bnpl.sampling.cluster import Cluster
+
+        return Cluster(scheduler, self._recipe, moves, options.chains)
 
     def _record(self, samples: Samples, moves: list[Move], options: Options, infer: Mapping[str, str]) -> Record:
         bound, inputs, story, now = self.bound, self.bound.inputs, self.bound.plan.story, samples.now
@@ -140,25 +168,20 @@ class Posterior:
         for move, row in zip(moves, now.counts):
             counts[move.latent, move.kernel.name] = counts.get((move.latent, move.kernel.name), 0) + row
         return Record(
-            model_name=self.source.name,
-            model_text=self.source.text,
-            data=inputs.given,
-            held=inputs.held,
-            prior_only=self.prior_only,
-            settings=inputs.settings,
-            naming=inputs.naming,
+            **vars(self._recipe),
             reading={
                 key: list(each) if isinstance(each, tuple) else each for key, each in asdict(self.reading).items()
             },
             infer=_chosen(moves),
             seed=options.seed,
-            request=Request(options.rounds, options.seconds, options.thin, dict(infer)),
+            request=Request(options.rounds, options.seconds, options.thin, dict(infer), options.device),
             rounds=now.rounds,
             finished=samples.finished,
             seconds=now.seconds,
             collapsed=tuple(self.collapsed),
             kinds=kinds,
             leaves={name: each.plan.partition for name, each in bound.trees.items() if each.plan.partition},
+            limits={name: each.limit for name, each in bound.partitions.items() if each.limit},
             items={name: segments(bound, name, inputs.values) for name in bound.structures},
             sizes={
                 name: [axis.size or "" for axis in story.scope[name].type.shape] for name in (*bound.scalars, *reports)

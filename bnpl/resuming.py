@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bnpl.binding.inputs import Inputs
-from bnpl.data.arrays import DataArray, nonzero
+from bnpl.data.arrays import DataArray, SparseArray, nonzero
 from bnpl.errors import BnplError, Source
 from bnpl.files import remove_leftovers, replace_file
 from bnpl.results.record import Record
@@ -54,7 +54,12 @@ def _refusal(fault: str) -> BnplError:
 
 
 def _same(first: DataArray, second: DataArray) -> bool:
-    (at, values), (other_at, other_values) = nonzero(first), nonzero(second)
+    if isinstance(first, SparseArray) and isinstance(second, SparseArray):
+        (at, values), (other_at, other_values) = ((each.places, each.values) for each in (first, second))
+    else:
+        (at, values), (other_at, other_values) = (
+            (np.array(each[0]), each[1]) for each in map(nonzero, (first, second))
+        )
     return first.shape == second.shape and np.array_equal(at, other_at) and np.array_equal(values, other_values, True)
 
 
@@ -86,7 +91,7 @@ def remaining(earlier: Record, checkpoint: Checkpoint, asked: Mapping[str, Any],
         "warmup": sum(planned.warmup),
         "thin": planned.thin,
     }
-    for name, value in (fixed | {"rounds": request.rounds}).items():
+    for name, value in (fixed | {"rounds": request.rounds, "device": request.device}).items():
         if asked[name] not in (None, value):
             raise _refusal(f"the run has {name} {value}, not {asked[name]}")
     if infer != earlier.infer:

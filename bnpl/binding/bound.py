@@ -26,6 +26,7 @@ from bnpl.syntax.tree import Draw
 from bnpl.syntax.walk import mentions
 
 MAX_SCALARS = 1_000
+MOST_DENSE_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,15 @@ class BoundModel:
 
     def tree_over(self, partition: str) -> str | None:
         return next((name for name, tree in self.trees.items() if tree.plan.partition == partition), None)
+
+    def has_sparse_cells(self, table: BoundTable, blocks: Mapping[str, int]) -> bool:
+        """Whether, with so many blocks, the table should hold only the cells that have listed entries."""
+        slots = table.terms[0].cell_map.slots
+        return (
+            table.is_sparse_matrix
+            and not (len(table.terms[0].counts) or any(self.partitions[name].labelled for name in slots))
+            and math.prod(blocks[name] for name in slots) > MOST_DENSE_CELLS
+        )
 
     @property
     def gaps(self) -> list[Gaps]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bnpl.binding.evaluate import RELATIONS, Grid, positions
 from bnpl.compiler.plan import target_names
-from bnpl.data.arrays import Coordinates, DataArray, entry, nonzero
+from bnpl.data.arrays import Coordinates, DataArray, entry, nonzero, parts
 from bnpl.errors import ModelError, plural
 from bnpl.syntax.tree import Draw, Index
 from bnpl.syntax.walk import descendants, index_names, mentions, reference
@@ -34,7 +34,9 @@ def within_ranges(statement: Draw, grid: Grid, at: Coordinates, either_order: bo
         for value in values:
             inside &= (low <= value) & (value < high)
         if each.relation:
-            inside &= RELATIONS[each.relation](*(np.sort(values, axis=0) if either_order else values))
+            inside &= RELATIONS[each.relation](
+                *((np.minimum(*values), np.maximum(*values)) if either_order else values)
+            )
     return inside
 
 
@@ -47,13 +49,16 @@ def check_coverage(observed: tuple[Draw, ...], arrays: Mapping[str, DataArray], 
             _check_alone(statement, grid)
         for first, second in itertools.combinations(statements, 2):
             _check_apart(first, second, grid)
-        at, values = nonzero(array)
-        if statements and at and not any(name in mentions(each.law) for each in observed):
+        if not statements or not array.ndim or any(name in mentions(each.law) for each in observed):
+            continue
+        total, example = 0, ""
+        for at, values in map(nonzero, parts(array)):
             unread = ~np.isnan(values) & ~np.any([_covers(each, grid, at) for each in statements], axis=0)
             if unread.any():
-                example = entry(name, at, unread.argmax())
-                count = plural(int(unread.sum()), "non-zero entry", "non-zero entries")
-                notes.append(f"the model does not read {count} of '{name}', such as {example}")
+                total, example = total + int(unread.sum()), example or entry(name, at, unread.argmax())
+        if total:
+            count = plural(total, "non-zero entry", "non-zero entries")
+            notes.append(f"the model does not read {count} of '{name}', such as {example}")
     return notes
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bnpl.data.arrays import DataArray, SparseArray, nonzero, sparse
-from bnpl.data.edges import swapped
+from bnpl.data.edges import is_symmetric, swapped
 from bnpl.errors import BnplError, suggest
 from bnpl.reading.declared import Declared
 
@@ -38,7 +38,7 @@ class Holdout:
         rng = np.random.default_rng(self.seed)
         ranks = np.sort(rng.choice(present, count, replace=False, shuffle=False))
         places = ranks + np.searchsorted(missing - np.arange(len(missing)), ranks, side="right")
-        if (pair := declared.vertex_axes) and _is_symmetric(array, pair):
+        if (pair := declared.vertex_axes) and is_symmetric(array, pair):
             held = np.unravel_index(places, array.shape)
             places = places[held[pair[0]] <= held[pair[1]]]
         return places
@@ -61,14 +61,9 @@ def make_holdout(shares: Any, seed: Any, declared: Mapping[str, Declared]) -> Ho
     return Holdout(shares, int(seed))
 
 
-def _is_symmetric(array: DataArray, pair: tuple[int, int]) -> bool:
-    at, values = nonzero(array)
-    return np.array_equal(values, array[swapped(at, pair)], equal_nan=True)
-
-
 def hide(array: DataArray, places: np.ndarray, pair: tuple[int, int] | None) -> DataArray:
     at = np.unravel_index(places, array.shape)
-    if pair and _is_symmetric(array, pair):
+    if pair and is_symmetric(array, pair):
         at = tuple(np.r_[own, other] for own, other in zip(at, swapped(at, pair)))
     if isinstance(array, SparseArray):
         listed, values = nonzero(array)

@@ -11,7 +11,7 @@ from bnpl.binding.evaluate import MAX_SIZE, SUMMARISED, Grid, evaluate
 from bnpl.binding.holdout import Holdout, hide
 from bnpl.checker.expressions import SUMMARIES
 from bnpl.compiler.plan import Story
-from bnpl.data.arrays import MAX_DENSE, DataArray, SparseArray, as_dense, densify, entry, nonzero
+from bnpl.data.arrays import MAX_DENSE, DataArray, SparseArray, as_dense, densify, entry, nonzero, parts
 from bnpl.data.edges import symmetrise
 from bnpl.data.naming import Naming, some
 from bnpl.domains import COUNT
@@ -59,8 +59,8 @@ def bind_inputs(
 def _not_given(declared: Declared, offered: list[str]) -> ModelError:
     name, hint = declared.name, "give a file that holds it"
     if offered:
-        hint = f"they hold {some(offered, 20)}; choose among them with {name}=FILE:NAME"
-    return ModelError(declared.statement.target.span, f"the data have no array '{name}'", suggest(name, offered, hint))
+        hint = f"{suggest(name, offered, f'they hold {some(offered, 20)};')} choose with {name}=FILE:NAME"
+    return ModelError(declared.statement.target.span, f"the data have no array '{name}'", hint)
 
 
 def _bind_param(statement: Param, inputs: Inputs) -> None:
@@ -87,9 +87,9 @@ def _bind_param(statement: Param, inputs: Inputs) -> None:
 def _bind_array(declared: Declared, array: DataArray, inputs: Inputs, holdout: Holdout | None) -> None:
     name, statement = declared.name, declared.statement
     _bind_sizes(statement, array.shape, inputs)
-    at, numbers = nonzero(array)
-    if np.isinf(numbers).any():
-        raise BnplError(f"{entry(name, at, np.isinf(numbers).argmax())} is infinite; use NaN for a missing value")
+    for at, numbers in map(nonzero, parts(array)):
+        if np.isinf(numbers).any():
+            raise BnplError(f"{entry(name, at, np.isinf(numbers).argmax())} is infinite; use NaN for a missing value")
     for first, second in declared.symmetric:
         if array.shape[first] != array.shape[second]:
             raise ModelError(

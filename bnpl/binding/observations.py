@@ -1,6 +1,6 @@
 """List what one use of a table observes. Where zeros are all alike, only the other entries are listed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from bnpl.binding.evaluate import Grid, evaluate, positions
 from bnpl.binding.layout import Layout
 from bnpl.binding.validate import check_values, checked_arguments
 from bnpl.compiler.plan import Branch, Label, Reading, Use, target_names
-from bnpl.data.arrays import Coordinates, densify, nonzero
+from bnpl.data.arrays import Coordinates, DataArray, densify, nonzero, parts
 from bnpl.distributions import DISTRIBUTIONS
 from bnpl.syntax.tree import Draw, Name, Range
 from bnpl.syntax.walk import index_names, mentions
@@ -68,8 +68,8 @@ def read_branch(branch: Branch, grid: Grid) -> tuple[Grid, Coordinates, np.ndarr
     return points, *_observe(branch, points)
 
 
-def _nonzero_points(statement: Draw, grid: Grid) -> Grid:
-    at = nonzero(grid.values[statement.target.name])[0]
+def _nonzero_points(statement: Draw, grid: Grid, part: DataArray | None = None) -> Grid:
+    at = nonzero(grid.values[statement.target.name] if part is None else part)[0]
     return Grid(grid.values, dict(zip(target_names(statement), at)), len(at[0])).select(
         within_ranges(statement, grid, at)
     )
@@ -96,7 +96,8 @@ def _observe(branch: Branch, points: Grid) -> tuple[Coordinates, np.ndarray]:
     return at, values
 
 
-def list_observations(use: Use, layout: Layout, grid: Grid, item_shapes: ItemShapes) -> Listing:
+def list_observations(use: Use, layout: Layout, grid: Grid, item_shapes: ItemShapes) -> Iterator[Listing]:
+    """A large sparse array comes in several listings, of which the first has the zeros."""
     cell_map, labels = layout.cell_map(use)
 
     def observe(
@@ -108,22 +109,28 @@ def list_observations(use: Use, layout: Layout, grid: Grid, item_shapes: ItemSha
         columns = np.array(items, dtype=np.int32).reshape(len(items), points.count).T
         return Observations(at, values, columns, layout.key(use, points), known, weight)
 
-    statement = use.branch.statement
-    sparse = _zeros_are_alike(use, layout, grid, item_shapes, cell_map, labels)
-    if sparse:
-        points = _nonzero_points(statement, grid)
-        listed = observe(points, *_observe(use.branch, points))
-    else:
-        listed = observe(*read_branch(use.branch, grid))
-    missing = np.isnan(listed.values).all(axis=tuple(range(1, listed.values.ndim)))
-    listing = Listing(use, cell_map, labels, listed.select(~missing), listed.select(missing))
-    if use.branch.weights:
+    def listing_of(listed: Observations) -> Listing:
+        missing = np.isnan(listed.values).all(axis=tuple(range(1, listed.values.ndim)))
         # Block weights need every exposure, so a missing count is a zero to which a sampled count is added.
-        listed = replace(listed, values=np.nan_to_num(listed.values))
-        listing = replace(listing, observed=listed)
-    if not sparse:
-        return listing
-    corrections = [replace(listed, values=np.zeros(len(listed.values)), weight=-1.0)]
+        observed = (
+            replace(listed, values=np.nan_to_num(listed.values)) if use.branch.weights else listed.select(~missing)
+        )
+        return Listing(use, cell_map, labels, observed, listed.select(missing))
+
+    def beyond_zeros(part: DataArray) -> Listing:
+        points = _nonzero_points(statement, grid, part)
+        listed = observe(points, *_observe(use.branch, points))
+        zeros = replace(listed, values=np.zeros(len(listed.values)), weight=-1.0)
+        return replace(listing_of(listed), corrections=(zeros,))
+
+    statement = use.branch.statement
+    if not _zeros_are_alike(use, layout, grid, item_shapes, cell_map, labels):
+        yield listing_of(observe(*read_branch(use.branch, grid)))
+        return
+    array = grid.values[statement.target.name]
+    listings = map(beyond_zeros, [array] if any(each.branch.weights for each in layout.table.uses) else parts(array))
+    listing = next(listings)
+    corrections = list(listing.corrections)
 
     # The zeros run over the full product of the ranges. Half of it makes the unordered pairs, and the
     # diagonal is then put right.
@@ -143,7 +150,8 @@ def list_observations(use: Use, layout: Layout, grid: Grid, item_shapes: ItemSha
     )
     zeros = observe(points, (), np.zeros(points.count), share, slots=False)
     layers = item_shapes[labels[0].partition][1] if labels and labels[0].step else 1
-    return replace(listing, zeros=zeros, corrections=tuple(corrections), layers=layers)
+    yield replace(listing, zeros=zeros, corrections=tuple(corrections), layers=layers)
+    yield from listings
 
 
 def _zeros_are_alike(

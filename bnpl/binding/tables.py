@@ -1,6 +1,8 @@
 """Turn a table's observations into additions to its statistics."""
 
-from collections.abc import Callable
+import itertools
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +13,7 @@ from bnpl.binding.layout import Layout
 from bnpl.binding.observations import ItemShapes, Listing, Observations, list_observations
 from bnpl.binding.validate import check_values
 from bnpl.compiler.plan import Table, Use, refusal
+from bnpl.data.arrays import PART
 from bnpl.distributions import DISTRIBUTIONS
 from bnpl.domains import Domain
 from bnpl.errors import ModelError
@@ -75,6 +78,21 @@ class BoundTable:
         return self.centre[self.layout.prior_of_key()]
 
     @property
+    def is_direct(self) -> bool:
+        """Whether different combinations of blocks always have different cells."""
+        cell_map = self.terms[0].cell_map
+        return (
+            len(self.terms) == 1
+            and not (cell_map.conditions or cell_map.tree)
+            and len(cell_map.unordered) == cell_map.mirrored
+            and all(cell_map.slots.count(name) <= 2 for name in cell_map.slots)
+        )
+
+    @property
+    def is_sparse_matrix(self) -> bool:
+        return self.is_direct and len(self.terms[0].cell_map.slots) == 2 and self.terms[0].background is not None
+
+    @property
     def memos(self) -> int:
         return _at_dimension(self.family.memos, self.dimension)
 
@@ -89,7 +107,8 @@ def bind_table(layout: Layout, grid: Grid, examples: Grid, item_shapes: ItemShap
     Where a condition on labels decides which likelihood applies, its constants get a table of their own.
     """
     table = layout.table
-    listings = [list_observations(use, layout, grid, item_shapes) for use in table.uses]
+    by_use = [list_observations(use, layout, grid, item_shapes) for use in table.uses]
+    listings = [next(each) for each in by_use]
     if layout.tree and len({each.cell_map for each in listings}) > 1:
         reason = "all uses of a parameter on forks must be under one condition on labels"
         raise refusal(table.uses[-1].branch.law.span, "this likelihood", reason)
@@ -107,7 +126,7 @@ def bind_table(layout: Layout, grid: Grid, examples: Grid, item_shapes: ItemShap
     gaps: list[Gaps] = []
     extra: list[BoundTable] = []
     constant = 0.0
-    for listing in listings:
+    for listing in itertools.chain(listings, *by_use):
         observed, incomplete = _split_gaps(listing, table.family, centre, levels)
         gaps += incomplete
         term, constants = _term(replace(listing, observed=observed), bound, centre, levels)
@@ -212,12 +231,36 @@ def summed(term: Term) -> Term:
     """One entry for each combination of items and offset."""
     if not len(term.amounts):
         return term
-    order = np.lexsort((term.offsets, *term.items.T[::-1]))
-    items, offsets = term.items[order], term.offsets[order]
-    starts = np.flatnonzero(np.r_[True, (np.diff(items, axis=0) != 0).any(axis=1) | (np.diff(offsets) != 0)])
+    keys = [*term.items.T, term.offsets]
+    if math.prod(shape := [int(each.max()) + 1 for each in keys]) < 2**63:
+        keys = [np.ravel_multi_index(keys, shape)]
+    order = np.lexsort(keys[::-1])
+    starts = np.flatnonzero(np.r_[True, np.any([np.diff(each[order]) != 0 for each in keys], axis=0)])
     amounts = np.add.reduceat(term.amounts[order], starts)
-    kept = starts[amounts != 0]
-    return replace(term, items=items[kept], offsets=offsets[kept], amounts=amounts[amounts != 0])
+    kept = order[starts[amounts != 0]]
+    return replace(term, items=term.items[kept], offsets=term.offsets[kept], amounts=amounts[amounts != 0])
+
+
+def condensed(term: Term, labels: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Items, offsets and amounts with the same sums in these blocks, for each of which one item stands.
+
+    Their length is a power of two. None where there are too many blocks to gain by it.
+    """
+    if term.cell_map.tree or len(term.counts):
+        return None
+    found = {name: np.unique(labels[name].ravel(), True, True)[1:] for name in set(term.cell_map.slots)}
+    leaders, blocks = ([found[name][part] for name in term.cell_map.slots] for part in (0, 1))
+    shape = (*map(len, leaders), int(term.offsets.max()) + 1)
+    if math.prod(shape) > len(term.amounts) // 2:
+        return None
+    totals = np.zeros(math.prod(shape))
+    for part in (slice(first, first + PART) for first in range(0, len(term.amounts), PART)):
+        at = [own[items] for own, items in zip(blocks, term.items[part].T)]
+        totals += np.bincount(np.ravel_multi_index((*at, term.offsets[part]), shape), term.amounts[part], len(totals))
+    amounts = np.pad(totals, (0, 2 ** (len(totals) - 1).bit_length() - len(totals)))
+    *at, offsets = np.unravel_index(np.arange(len(amounts)) % len(totals), shape)
+    items = np.array([own[each] for own, each in zip(leaders, at)], np.int32).reshape(len(at), len(amounts)).T
+    return items, offsets.astype(np.int32), amounts
 
 
 def merged(terms: list[Term]) -> tuple[Term, ...]:

@@ -56,6 +56,8 @@ def run(
     seconds: Annotated[float | None, typer.Option(help="A time budget, in place of --warmup and --draws.")] = None,
     seed: shared.Seed = None,
     workers: Annotated[int | None, typer.Option(help="Threads.  [default: one for each core]")] = None,
+    device: Annotated[str | None, typer.Option(metavar="cpu|gpu", help="Sweep mixtures in JAX, there.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the chains on Dask.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from --out; more --draws extend it.")] = False,
     settings: shared.Settings = None,
     infer: shared.Infer = None,
@@ -90,6 +92,8 @@ def run(
             seed=seed,
             workers=workers,
             infer=parse_mixes(infer),
+            device=device,
+            scheduler=scheduler,
             out=out,
             resume=resume,
         )
@@ -126,7 +130,7 @@ def check(
 ) -> None:
     """Say what was read, what is integrated out, what is sampled and by which kernels."""
     from bnpl.explain import explain
-    from bnpl.sampling.mixes import choose_moves
+    from bnpl.sampling.mixes import choose_moves, fit_to_data
 
     load_plugins(plugins)
     loaded, params, bound = bnpl.load(model), parse_settings(settings), None
@@ -137,7 +141,8 @@ def check(
         _note(posterior.notes)
         bound = posterior.bound
     plan = bound.plan if bound else loaded.plan(params)
-    print(explain(plan, choose_moves(plan, parse_mixes(infer)), bound))
+    moves = choose_moves(plan, parse_mixes(infer))
+    print(explain(plan, fit_to_data(moves, bound, None) if bound else moves, bound))
 
 
 @app.command()
@@ -145,7 +150,7 @@ def summary(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run files; several stand side by side.")],
     var: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Show this variable only, in full.")] = None,
     labels: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write each item's block.")] = None,
-    parameters: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write the blocks' parameters.")] = None,
+    parameters: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write parameters and reports.")] = None,
     newick: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each consensus tree on a line.")] = None,
     plugins: shared.Plugins = None,
     as_json: shared.AsJson = False,
@@ -168,15 +173,14 @@ def summary(
         )
 
     if labels:
-        names = [[each.name for each in own.structures] + [each.name for each in own.runs] for own in summaries]
+        names = [each.record.of_kind("partition", "labels", "runs") for each in opened.values()]
+        names = [[name for name in own if name in (var or ())] or own for own in names]
         _write(labels, by_run([tables.label_columns(each.analysis, own) for each, own in zip(opened.values(), names)]))
     if parameters:
-        if not any(each.parameters for each in summaries):
-            raise BnplError("--parameters needs a run with parameters of blocks that can be listed")
-        _write(parameters, by_run([tables.parameter_columns(each.parameters) for each in summaries]))
+        _write(parameters, by_run([tables.parameter_columns(each) for each in summaries]))
     if newick:
         if not any(each.trees for each in summaries):
-            raise BnplError("--newick needs a run with a tree")
+            raise BnplError("--newick needs a run with a tree" + ", which --var must name" * bool(var))
         _write(newick, "".join(f"{tree.newick}\n" for each in summaries for tree in each.trees))
     if len(found) > 1 and not as_json:
         print(comparison.compare(found))

@@ -1,7 +1,7 @@
 """Data arrays. A sparse one stays sparse; NaN marks a missing value in both kinds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from bnpl.errors import BnplError
 
 MAX_DENSE = 50_000_000
+PART = 2**19  # entries
 
 Coordinates = tuple[np.ndarray, ...]
 
@@ -28,9 +29,10 @@ class SparseArray:
 
     def __getitem__(self, at: Sequence[np.ndarray]) -> np.ndarray:
         wanted = np.ravel_multi_index(tuple(np.broadcast_arrays(*at)), self.shape)
-        found = np.searchsorted(self.places, wanted)
-        present = np.append(self.places, -1)[found] == wanted
-        return np.where(present, np.append(self.values, 0.0)[found], 0.0)
+        if not len(self.places):
+            return np.zeros(wanted.shape)
+        found = np.minimum(np.searchsorted(self.places, wanted), len(self.places) - 1)
+        return np.where(self.places[found] == wanted, self.values[found], 0.0)
 
 
 DataArray = np.ndarray | SparseArray
@@ -40,9 +42,36 @@ def sparse(shape: tuple[int, ...], at: Coordinates, values: np.ndarray) -> Spars
     """Entries at the same place add up."""
     if math.prod(shape) >= 2**62:
         raise BnplError(f"an array of shape {shape} is too large")
-    places, group = np.unique(np.ravel_multi_index(at, shape), return_inverse=True)
-    totals = np.bincount(group, values, len(places)).astype(float)
-    return SparseArray(shape, places[totals != 0], totals[totals != 0])
+    return from_places(shape, np.ravel_multi_index(at, shape), values)
+
+
+def from_places(shape: tuple[int, ...], places: np.ndarray, values: np.ndarray) -> SparseArray:
+    """As `sparse`, by places in row-major order, which it may reorder. Values that are all alike take no memory."""
+    values = alike_once(np.asarray(values, float))
+    if values.strides[0]:
+        order = np.argsort(places, kind="stable")
+        places, values = places[order], values[order]
+    else:
+        places.sort()
+    if (repeats := places[1:] == places[:-1]).any():
+        starts = np.flatnonzero(np.r_[True, ~repeats])
+        places, values = places[starts], np.add.reduceat(values, starts)
+    if not values.all():
+        places, values = places[values != 0], values[values != 0]
+    return SparseArray(shape, places, alike_once(values))
+
+
+def alike_once(values: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(values[0], values.shape) if len(values) > 1 and (values == values[0]).all() else values
+
+
+def parts(array: DataArray) -> Iterator[DataArray]:
+    """Arrays that add up to it, so that the work on a large sparse one needs little memory."""
+    if isinstance(array, np.ndarray):
+        yield array
+        return
+    for first in range(0, max(1, len(array.places)), PART):
+        yield SparseArray(array.shape, array.places[first : first + PART], array.values[first : first + PART])
 
 
 def nonzero(array: DataArray) -> tuple[Coordinates, np.ndarray]:
@@ -51,6 +80,12 @@ def nonzero(array: DataArray) -> tuple[Coordinates, np.ndarray]:
         return np.unravel_index(array.places, array.shape), array.values
     at = np.nonzero(np.atleast_1d(array))
     return at[: array.ndim], np.atleast_1d(array)[at]
+
+
+def order_by(labels: np.ndarray) -> np.ndarray:
+    """A stable order along the last axis. NumPy sorts short integers in linear time."""
+    short = labels.astype(np.uint16) if 0 <= labels.min(initial=0) <= labels.max(initial=0) < 2**16 else labels
+    return np.argsort(short, kind="stable").astype(np.int32)
 
 
 def densify(name: str, array: DataArray) -> np.ndarray:

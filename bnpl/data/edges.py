@@ -5,7 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from bnpl.data.arrays import MAX_DENSE, Coordinates, DataArray, SparseArray, as_dense, densify, entry, nonzero, sparse
+from bnpl.data.arrays import (
+    MAX_DENSE,
+    Coordinates,
+    DataArray,
+    SparseArray,
+    alike_once,
+    as_dense,
+    densify,
+    entry,
+    from_places,
+    nonzero,
+    parts,
+    sparse,
+)
 from bnpl.domains import COUNT
 from bnpl.errors import BnplError, plural
 
@@ -21,28 +34,34 @@ def from_edges(
     missing = _positions("missing", given.get("missing", []), rank)
     absent = _positions("absent", given.get("absent", []), rank - 1)
     on_diagonal = np.insert(absent, pair[1], absent[:, pair[0]], axis=1)
-    shape = np.concatenate([edges, missing, on_diagonal]).max(axis=0, initial=-1) + 1
+    shape = (
+        np.array([[axis.max(initial=-1) for axis in each.T] for each in (edges, missing, on_diagonal)]).max(axis=0) + 1
+    )
     shape[list(pair)] = _vertex_count(given, int(shape[list(pair)].max()))
     missing = np.concatenate([missing, _all_pairs_of(on_diagonal, pair, int(shape[pair[0]]))])
-    weights = as_dense("weights", given["weights"]) if "weights" in given else np.ones(len(edges))
+    weights = as_dense("weights", given["weights"]) if "weights" in given else np.broadcast_to(1.0, len(edges))
     if weights.shape != (len(edges),):
         raise BnplError(f"'weights' has shape {weights.shape}, but there are {plural(len(edges), 'edge')}")
 
     sizes = tuple(int(size) for size in shape)
-    distinct, repeats = np.unique(np.ravel_multi_index(tuple(edges.T), sizes), return_counts=True)
-    if len(distinct) < len(edges):
-        repeated = entry("", np.unravel_index(distinct, sizes), repeats.argmax())
+    counted = sparse(sizes, tuple(edges.T), np.broadcast_to(1.0, len(edges)))
+    if len(counted.places) < len(edges):
+        repeated = entry("", np.unravel_index(counted.places, sizes), counted.values.argmax())
         if "weights" in given:
             raise BnplError(f"'edges' lists the pair {repeated} twice, with weights; merge the rows first")
         reading = "counted once" if binary else "added up"
-        notes.append(f"{plural(len(edges) - len(distinct), 'repeated edge')}, such as {repeated}, {reading}")
-        if binary:
-            edges, weights = np.stack(np.unravel_index(distinct, sizes), axis=1), np.ones(len(distinct))
-    if undirected:
-        missing = np.concatenate([missing, np.stack(swapped(tuple(missing.T), pair), axis=1)])
-    at = tuple(np.concatenate([edges, missing]).T)
-    array = sparse(sizes, at, np.concatenate([weights, np.full(len(missing), np.nan)]))
+        notes.append(f"{plural(len(edges) - len(counted.places), 'repeated edge')}, such as {repeated}, {reading}")
+        counted = SparseArray(sizes, counted.places, alike_once(np.sign(counted.values))) if binary else counted
+    array = sparse(sizes, tuple(edges.T), weights) if "weights" in given else counted
+    if len(missing):
+        missing = np.concatenate([missing, np.stack(swapped(tuple(missing.T), pair), axis=1)][: 1 + undirected])
+        array = _added(array, sparse(sizes, tuple(missing.T), np.full(len(missing), np.nan)))
     return _mirror_where_absent(array, pair) if undirected else array
+
+
+def _added(first: SparseArray, second: SparseArray) -> SparseArray:
+    values = alike_once(np.concatenate([first.values, second.values]))
+    return from_places(first.shape, np.concatenate([first.places, second.places]), values)
 
 
 def _all_pairs_of(on_diagonal: np.ndarray, pair: tuple[int, int], vertices: int) -> np.ndarray:
@@ -56,7 +75,7 @@ def _all_pairs_of(on_diagonal: np.ndarray, pair: tuple[int, int], vertices: int)
 
 
 def _positions(name: str, value: Any, rank: int) -> np.ndarray:
-    rows = as_dense(name, value)
+    rows = value if isinstance(value, np.ndarray) and value.dtype.kind in "iu" else as_dense(name, value)
     if rows.size and (rows.ndim != 2 or rows.shape[1] != rank):
         raise BnplError(f"'{name}' must have {rank} columns and a row for each pair, but has shape {rows.shape}")
     rows = rows.reshape(-1, rank)
@@ -66,7 +85,7 @@ def _positions(name: str, value: Any, rank: int) -> np.ndarray:
         raise BnplError(
             f"{entry(name, bad, 0)} is {rows[bad][0]:g}, but vertices are numbered 0, 1, 2, ... below {MAX_VERTICES:,}"
         )
-    return rows.astype(np.int64)
+    return rows.astype(np.int32, copy=False)
 
 
 def _vertex_count(given: Mapping[str, Any], needed: int) -> int:
@@ -85,16 +104,31 @@ def swapped(at: Coordinates, pair: tuple[int, int]) -> Coordinates:
     return tuple(at[order.get(axis, axis)] for axis in range(len(at)))
 
 
+def _mirrored(array: SparseArray, pair: tuple[int, int]) -> SparseArray:
+    places = [np.ravel_multi_index(swapped(nonzero(each)[0], pair), array.shape) for each in parts(array)]
+    return from_places(array.shape, np.concatenate(places), array.values)
+
+
 def _mirror_where_absent(array: SparseArray, pair: tuple[int, int]) -> SparseArray:
-    at, values = nonzero(array)
-    mirror = swapped(at, pair)
-    absent = array[mirror] == 0
-    both = tuple(np.concatenate([own, other[absent]]) for own, other in zip(at, mirror))
-    return sparse(array.shape, both, np.concatenate([values, values[absent]]))
+    mirror = _mirrored(array, pair)
+    absent = np.concatenate([array[nonzero(each)[0]] == 0 for each in parts(mirror)])
+    mirror = SparseArray(array.shape, mirror.places[absent], alike_once(mirror.values[absent]))
+    return _added(array, mirror)
+
+
+def is_symmetric(array: DataArray, pair: tuple[int, int]) -> bool:
+    if isinstance(array, np.ndarray):
+        return np.array_equal(array, array.swapaxes(*pair), equal_nan=True)
+    mirror = _mirrored(array, pair)
+    return np.array_equal(array.places, mirror.places) and all(
+        np.array_equal(nonzero(own)[1], nonzero(other)[1], True) for own, other in zip(parts(array), parts(mirror))
+    )
 
 
 def symmetrise(name: str, array: DataArray, pair: tuple[int, int]) -> DataArray:
     """Mirror an array with one empty triangle; refuse any other asymmetry."""
+    if is_symmetric(array, pair):
+        return array
     at, values = nonzero(array)
     mirrored = array[swapped(at, pair)]
     differs = ~(np.isclose(values, mirrored, rtol=1e-12, atol=0, equal_nan=True))

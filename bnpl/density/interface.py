@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from bnpl.binding.bound import BoundModel
+from bnpl.binding.tables import Term, condensed
+from bnpl.data.arrays import PART
 from bnpl.density.joint import log_joint
 from bnpl.errors import BnplError, suggest
 from bnpl.maths import Array
@@ -29,11 +31,18 @@ class LogDensity:
             **{name: places.shape for name, places in model.gap_places().items()},
         }
         self._compiled = cache(self._compile)
-        with jax.enable_x64(True), jax.ensure_compile_time_eval():
-            self.entries = [
-                [jax.device_put((term.items.copy(), term.offsets.copy(), term.amounts.copy())) for term in table.terms]
-                for table in model.tables
-            ]
+        self._on_device: dict[int, Any] = {}
+
+    def _entries(self, term: Term, labels: Mapping[str, Array] | None) -> Any:
+        """With labels that are known, a long list is first summed by block, which spares a copy of it."""
+        if labels is not None and len(term.amounts) > PART and (short := condensed(term, labels)):
+            return short
+        if id(term) not in self._on_device:
+            with jax.enable_x64(True), jax.ensure_compile_time_eval():
+                self._on_device[id(term)] = jax.device_put(
+                    (term.items.copy(), term.offsets.copy(), term.amounts.copy())
+                )
+        return self._on_device[id(term)]
 
     def __call__(self, state: Mapping[str, Any], max_blocks: int | None = None) -> jax.Array:
         self._check(state)
@@ -42,7 +51,10 @@ class LogDensity:
         numbers = {name: _array(state[name], float) for name in state if name not in labels}
         capacities = tuple(self._capacity(name, labels[name], max_blocks) for name in self.model.partitions)
         capacities += tuple(self._fork_capacity(name, labels[name], max_blocks) for name in self.model.trees)
-        function = partial(self._compiled(capacities), self.entries)
+        entries = [
+            [self._entries(term, None if traced else labels) for term in each.terms] for each in self.model.tables
+        ]
+        function = partial(self._compiled(capacities), entries)
         if traced:
             return _in_64_bits(function, numbers, labels)
         with jax.enable_x64(True):

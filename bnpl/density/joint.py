@@ -50,6 +50,9 @@ def log_joint(
             by_fork = jnp.tile(table.layout.prior_of_key(), len(stats))
             total += _log_marginal(table, stats.reshape(-1, table.width), jnp.asarray(priors), by_fork)
             continue
+        if model.has_sparse_cells(table, capacities):
+            total += _sparse_log_marginal(table, table_entries[0], labels, sizes, jnp.asarray(priors))
+            continue
         stats = _statistics(table, table_entries, labels, sizes)
         for gaps in table.gaps:
             stats, constant, allowed = _add_filled_rows(stats, table, gaps, fills.pop(0), labels, capacities)
@@ -112,6 +115,35 @@ def _statistics(table: BoundTable, entries: Any, labels: Mapping[str, Array], si
             by_cell = jnp.zeros(count).at[jnp.where(cells < 0, count, cells)].add(combinations, mode="drop")
             stats += by_cell[:, None] * term.background.ravel()
     return stats
+
+
+def _sparse_log_marginal(
+    table: BoundTable, entries: Any, labels: Mapping[str, Array], sizes: Mapping[str, Array], priors: Array
+) -> Array:
+    """As if no cell had a listed entry, a row of cells at a time; then the cells that have one are put right."""
+    (term,), (items, offsets, amounts), keys = table.terms, entries, table.layout.keys
+    assert term.background is not None
+    rows, columns = (sizes[name] for name in term.cell_map.slots)
+    prior_of = jnp.asarray(table.layout.prior_of_cell([2, 2]).reshape(4, keys))
+
+    def score(first: Array, second: Array, listed: Array, counts: Array) -> Array:
+        pairs = rows[first] * columns[second] * (1 + (first != second) * term.cell_map.mirrored)
+        stats = jnp.where(counts[:, None], listed + pairs[:, None] * background, 0.0).reshape(-1, table.width)
+        return _log_marginal(table, stats, priors, prior_of[(first != second) * 1].ravel())
+
+    def blank_row(first: Array) -> Array:
+        second = jnp.arange(len(columns))
+        return score(first, second, 0.0, (second >= first) | (not term.cell_map.mirrored))
+
+    background = term.background.ravel()
+    total = jax.lax.map(blank_row, jnp.arange(len(rows))).sum()
+    if not len(amounts):
+        return total
+    cells = _cells(term.cell_map, items, labels, [len(rows), len(columns)])
+    used, place = jnp.unique(cells, return_inverse=True, size=min(len(cells), len(rows) * len(columns)), fill_value=-1)
+    listed = jnp.zeros((len(used), len(background))).at[place, offsets].add(amounts)
+    first, second = jnp.divmod(used, len(columns))
+    return total + score(first, second, listed, used >= 0) - score(first, second, 0.0, used >= 0)
 
 
 def _add_filled_rows(

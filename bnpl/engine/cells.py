@@ -1,7 +1,7 @@
 """The loops over cells, compiled once for each family."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from bnpl.families import Family
 from bnpl.native.intrinsics import local_floats, place
 from bnpl.native.structs import Floats, Ints
 from bnpl.native.units import Unit, by_address, helper, inline, specialised
+from bnpl.native.vectors import add_rows
 
 _FEW_CANDIDATES = 8
 
@@ -91,6 +92,10 @@ def _jitable(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
     return register_jitable(error_model="numpy", **options)(function)
 
 
+def _no_rank_one(count: float, factors: Floats, one: Floats, prior: Floats, memo: Any, scratch: Floats) -> float:
+    return np.nan
+
+
 @cache
 def native_log_marginal(family: Family) -> Callable[..., Any]:
     return _jitable(family.native_log_marginal or family.log_marginal, forceinline=True)
@@ -103,10 +108,22 @@ def family_units(family: Family) -> FamilyUnits:
     # A width that is known here lets the compiler unroll the loops over statistics.
     fixed_width = family.width if isinstance(family.width, int) else 0
 
-    def own_helper(function: Callable[..., Any]) -> Callable[..., Any]:
-        return _jitable(specialised(function, family.log_marginal))
+    factorises, rank_one = family.rank_one is not None, _jitable(family.rank_one or _no_rank_one)
+
+    def own_helper(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+        return _jitable(specialised(function, family.log_marginal), **options)
 
     @own_helper
+    def gain_of_one(table: Table, row: int, one: Floats) -> float:
+        prior, factors = place(table.prior_of[row]), table.factors[row]
+        if not table.factored[row]:
+            for column in range(len(factors)):
+                factors[column] = table.stats[row, column]
+            log_marginal(factors, table.priors[prior], table.memo[prior])
+            table.factored[row] = True
+        return rank_one(table.stats[row, 0], factors, one, table.priors[prior], table.memo[prior], table.summed)
+
+    @partial(own_helper, forceinline=True)
     def add_gains(table: Table, piece: int, slots: Ints, count: int, gains: Floats) -> None:
         """What one piece alone would gain in each slot but the one that it clashes in."""
         stats, score, lookup, prior_of = table.stats, table.score, table.lookup, table.prior_of
@@ -120,6 +137,9 @@ def family_units(family: Family) -> FamilyUnits:
             first_row = lookup[place(address + slots[candidate] * stride)]
             if first_row >= 0 and slots[candidate] != clash:
                 row = place(first_row + key)
+                if factorises and own[0] == 1:
+                    gains[candidate] += gain_of_one(table, row, own)
+                    continue
                 for column in range(width):
                     summed[column] = stats[row, column] + own[column]
                 prior = place(prior_of[row])
@@ -153,7 +173,7 @@ def family_units(family: Family) -> FamilyUnits:
         return gain
 
     def weigh(table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool) -> None:
-        places, clashes = table.piece_places, False
+        places, clashes, blanks = table.piece_places, False, 0
         remember = everywhere and len(table.blank_since) > 0 and count > _FEW_CANDIDATES
         recent = _list_stale(table, blocks, slots, count, table.last_weighed, 0) if remember else 0
         for piece in range(table.pieces):
@@ -167,23 +187,25 @@ def family_units(family: Family) -> FamilyUnits:
                 )
             if clash == ALWAYS:
                 continue
-            if not remember or blank < 0:
-                add_gains(table, piece, slots, count, weights)
-                continue
-            since = table.blank_since[blank] if table.blank_since[blank] >= places[piece, CHANGED] else -1
-            side = 0 if since == table.last_weighed else 1
-            stale, gains = table.stale[side], table.blank_gains[blank]
-            stale_count = _list_stale(table, blocks, slots, count, since, 1) if side else recent
-            for entry in range(stale_count):
-                table.new_gains[entry] = 0.0
-            add_gains(table, piece, stale, stale_count, table.new_gains)
-            for entry in range(stale_count):
-                gains[place(stale[entry])] = table.new_gains[entry]
-            table.blank_since[blank] = table.ledger.clock
-            for candidate in range(count):
-                weights[candidate] += gains[place(slots[candidate])]
-            table.ledger.work += count // 6
+            kept, where, number, gains = remember and blank >= 0, slots, count, weights
+            if kept:
+                since = table.blank_since[blank] if table.blank_since[blank] >= places[piece, CHANGED] else -1
+                side = 0 if since == table.last_weighed else 1
+                where, gains = table.stale[side], table.new_gains
+                number = _list_stale(table, blocks, slots, count, since, 1) if side else recent
+            add_gains(table, piece, where, number, gains)
+            if kept:
+                for entry in range(number):
+                    table.blank_gains[place(blank), place(where[entry])], gains[entry] = gains[entry], 0.0
+                table.blank_since[blank] = table.ledger.clock
+                table.blank_starts[blanks], blanks = blank * table.blank_gains.shape[1], blanks + 1
         if remember:
+            by_slot = table.by_slot
+            by_slot.fill(0.0)
+            add_rows(by_slot, len(blocks.size), table.blank_gains, table.blank_starts, table.ones, blanks)
+            for candidate in range(count):
+                weights[candidate] += by_slot[place(slots[candidate])]
+            table.ledger.work += blanks * (count // 16)
             table.last_weighed = table.ledger.clock
             table.ledger.clock += 1
         if clashes:
@@ -214,12 +236,17 @@ def family_units(family: Family) -> FamilyUnits:
             new = log_marginal(summed, table.priors[prior], table.memo[prior]) if occupied else 0.0
             gain += new - score[row]
             score[row] = new
+            if factorises:
+                table.factored[row] = occupied
+                for column in range(width):
+                    table.factors[row, column] = summed[column]
         ledger.target += gain
         ledger.work += 2 * table.pieces * table.cost
 
     def rescore(table: Table) -> float:
         total = 0.0
         table.blank_since.fill(-1)
+        table.factored.fill(0)
         for row in range(len(table.score)):
             if table.stats[row, 0] > 0.25:
                 for column in range(table.stats.shape[1]):
@@ -264,6 +291,7 @@ def _gap_updater(family: Family, log_marginal: Callable[..., Any]) -> Callable[.
                 table.ledger.target += score - table.score[row]
                 table.ledger.work += 50 * table.cost
                 table.score[row] = score
+                table.factored[row : row + 1].fill(0)
             for first in gaps.listed_at[gap]:
                 for column in range(width if first >= 0 else 0):
                     term.amounts[first + column] = own[column]

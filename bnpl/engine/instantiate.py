@@ -14,7 +14,8 @@ from bnpl.engine.pieces import entry_address, gather, list_combinations
 from bnpl.engine.prior import log_gain
 from bnpl.engine.state import ADDRESS, CLASH, HAND, STRIDE, Partition, Term
 from bnpl.native.intrinsics import place
-from bnpl.native.units import helper, unit
+from bnpl.native.units import helper, inline, unit
+from bnpl.native.vectors import add_rows
 
 
 @unit
@@ -96,6 +97,26 @@ def _weigh_collapsed(partition: Partition, item: int, block: int) -> None:
     blocks.size[HAND], blocks.size[block] = 0, blocks.size[block] + 1
 
 
+@inline
+def _find_fields(term: Term, item: int) -> None:
+    """No item is out and only this one is in the hand, so the usual terms need none of the general tests."""
+    first, end = term.start[item], term.start[item + 1]
+    label, items, offsets, starts = term.label, term.items[first:end], term.offsets[first:end], term.field_starts
+    field_of, depth, length = term.field_of, term.fields.shape[1], term.fields.shape[2]
+    if items.shape[1] == 1:
+        for entry in range(end - first):
+            starts[entry] = offsets[entry] * length
+    elif items.shape[1] == 2:
+        stride = 1 if term.mirrored else term.strides[0]
+        for entry in range(end - first):
+            address = label[place(items[entry, 0])] * stride + label[place(items[entry, 1])]
+            starts[entry] = (field_of[place(address)] * depth + offsets[entry]) * length
+    else:
+        for entry in range(end - first):
+            address = entry_address(term, label, items[entry], item)
+            starts[entry] = (field_of[place(address)] * depth + offsets[entry]) * length
+
+
 @unit
 def weigh_given(partition: Partition, item: int) -> None:
     """Offer and weigh the occupied blocks for an item that is not alone in its block and has no given class."""
@@ -119,14 +140,10 @@ def weigh_given(partition: Partition, item: int) -> None:
     for term in partition.terms:
         if not term.table.draw:
             continue
-        label, items, offsets, amounts = term.label, term.items, term.offsets, term.amounts
-        fields, field_of = term.fields, term.field_of
-        for entry in range(place(term.start[listed]), place(term.start[listed + 1])):
-            address = entry_address(term, label, items[entry], listed)
-            field, amount = fields[place(field_of[place(address)]), place(offsets[entry])], amounts[entry]
-            for position in range(count):
-                weights[position] += amount * field[position]
-        partition.ledger.work += (term.start[listed + 1] - term.start[listed]) * (2 + count // 16)
+        first, entries = term.start[listed], term.start[listed + 1] - term.start[listed]
+        _find_fields(term, listed)
+        add_rows(weights, count, term.fields, term.field_starts, term.amounts[first:], entries)
+        partition.ledger.work += entries * (2 + count // 16)
     partition.label[item] = block
     partition.ledger.work += 12 + count
 

@@ -1,6 +1,7 @@
 """Undo a proposal at the cost of what it touched. Journals nest two deep."""
 
 from bnpl.engine.membership import relabel
+from bnpl.engine.sparse_cells import drop_cells
 from bnpl.engine.state import JOURNAL_DEPTH, Ledger, Partition, Table, Tree
 from bnpl.native.units import helper, unit
 
@@ -28,8 +29,12 @@ def _restore_table(table: Table, level: int) -> None:
     for entry in range(table.saved_count[level]):
         row = table.saved_rows[level, entry]
         table.score[row] = table.saved_score[level, entry]
+        if len(table.factored):
+            table.factored[row] = False
         for column in range(table.stats.shape[1]):
             table.stats[row, column] = table.saved_stats[level, entry, column]
+    for cells in table.sparse:
+        drop_cells(cells, cells.saved_used[level])
     table.ledger.work += 2 * table.saved_count[level] * table.cost
 
 
@@ -58,6 +63,8 @@ def begin(partition: Partition) -> None:
         partition.saved_order[level, position] = blocks.order[position]
     for table in partition.tables:
         table.saved_count[level] = 0
+        for cells in table.sparse:
+            cells.saved_used[level] = cells.used
     for tree in partition.trees:
         watch_tree(tree, level)
 

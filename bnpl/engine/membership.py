@@ -2,10 +2,10 @@
 
 from bnpl.engine.state import HAND, OUT, Blocks, Partition
 from bnpl.native.structs import Ints
-from bnpl.native.units import helper, inline, unit
+from bnpl.native.units import inline, unit
 
 
-@helper
+@inline
 def relabel(partition: Partition, item: int, slot: int) -> None:
     """Move an item to a slot, the hand or out. Statistics are not touched."""
     old, known, ledger = partition.label[item], partition.known, partition.ledger

@@ -15,6 +15,7 @@ from bnpl.engine.prior import admits, log_gain
 from bnpl.engine.state import HAND, NO_CLASS, OUT, SEVERAL_CLASSES, OutOfRoom, Partition
 from bnpl.native.structs import Ints
 from bnpl.native.units import helper, inline, unit
+from bnpl.native.vectors import padded, quick_exp
 
 NOWHERE = 0
 NEW = -1  # the new block, where new blocks carry no payload
@@ -160,9 +161,10 @@ def _normalise(partition: Partition) -> tuple[float, float]:
     weights, chances, highest, total = partition.weights, partition.chances, -np.inf, 0.0
     for offered in range(partition.offered):
         highest = weights[offered] if weights[offered] > highest else highest
-    for offered in range(partition.offered):
+    for offered in range(padded(partition.offered)):
         gap = weights[offered] - highest
-        chances[offered] = math.exp(gap) if gap > _NEGLIGIBLE else 0.0
+        chances[offered] = quick_exp(gap) if gap > _NEGLIGIBLE else 0.0
+    for offered in range(partition.offered):
         total += chances[offered]
     return highest, total
 
@@ -210,3 +212,12 @@ def put(partition: Partition, candidate: int) -> int:
     for place in range(held):
         relabel(partition, partition.hand[place], slot)
     return slot
+
+
+@unit
+def move_all(partition: Partition, blocks: Ints) -> None:
+    """Move each item to its entry of `blocks`. No block may empty."""
+    for item in range(partition.items):
+        if blocks[item] != partition.label[item]:
+            pick_up_one(partition, item)
+            put(partition, blocks[item])

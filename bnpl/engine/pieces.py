@@ -24,7 +24,7 @@ def list_combinations(term: Term, partition: int) -> int:
         for parent in range(count):
             address, held = combinations[parent, ADDRESS], combinations[parent, STRIDE]
             clash, tuples = combinations[parent, CLASH], multiplicity[parent]
-            lowest = address // term.strides[0] if mirror else 0
+            lowest = address // term.strides[0] if mirror and address else 0
             if own and lowest == HAND:
                 combinations[end, ADDRESS], combinations[end, STRIDE] = address, held + stride
                 combinations[end, CLASH], multiplicity[end] = ALWAYS if held else clash, tuples * size[HAND]
@@ -74,16 +74,29 @@ def entry_address(term: Term, label: Ints, items: Ints, item: int) -> int:
     return address
 
 
+@inline
+def _label_at(term: Term, address: int, slot: int) -> int:
+    """Divisions are slow, and with one or two slots most are needless."""
+    label = address // term.strides[slot] if address >= term.strides[slot] > 1 else address * (term.strides[slot] == 1)
+    return label % len(term.slots[slot].size) if label >= len(term.slots[slot].size) else label
+
+
+@inline
+def _scratch_row(term: Term, address: int) -> int:
+    """With sparse cells, only the row and the column of the hand have room in `gathered` and `seen`."""
+    return term.strides[0] + address // term.strides[0] if address >= term.strides[0] else address
+
+
 @helper
 def _describe(term: Term, address: int, entry: int) -> None:
     stride, clash, holder = 0, 0, -1
     for slot in range(len(term.slots)):
-        if address // term.strides[slot] % len(term.slots[slot].size) == HAND:
+        if _label_at(term, address, slot) == HAND:
             clash, holder = ALWAYS if stride else 0, term.slots[slot].number
             stride += term.strides[slot]
     for slot in range(len(term.slots)):
         if term.slots[slot].number == holder and clash == 0:
-            clash = address // term.strides[slot] % len(term.slots[slot].size)
+            clash = _label_at(term, address, slot)
     term.combinations[entry, ADDRESS], term.combinations[entry, STRIDE] = address, stride
     term.combinations[entry, CLASH], term.multiplicity[entry] = clash, 1.0
 
@@ -93,18 +106,19 @@ def gather(term: Term, partition: int, hand: Ints, first_item: int) -> None:
     """Append the term's pieces to its table."""
     table, label, gathered, seen = term.table, term.label, term.gathered, term.seen
     items, offsets, amounts, implicit = term.items, term.offsets, term.amounts, term.has_background
-    count = list_combinations(term, partition) if implicit else 0
+    count, sparse = list_combinations(term, partition) if implicit else 0, len(table.sparse) > 0
     for member in hand:
         item = first_item + member
         for entry in range(place(term.start[item]), place(term.start[item + 1])):
             address = entry_address(term, label, items[entry], item)
             if address < 0:
                 continue
-            gathered[place(address), place(offsets[entry])] += amounts[entry]
-            if not implicit and not seen[address]:
+            row = place(_scratch_row(term, address) if sparse else address)
+            gathered[row, place(offsets[entry])] += amounts[entry]
+            if not implicit and not seen[row]:
                 _describe(term, address, count)
                 count += 1
-            seen[place(address)] = True
+            seen[row] = True
         table.ledger.work += 2 + term.start[item + 1] - term.start[item]
 
     combinations, background, pieces, places = (
@@ -115,8 +129,9 @@ def gather(term: Term, partition: int, hand: Ints, first_item: int) -> None:
     )
     width, piece = pieces.shape[1], place(table.pieces)
     for entry in range(count):
-        address, tuples = place(combinations[entry, ADDRESS]), term.multiplicity[entry]
-        blank, changed = -1, 0
+        address = place(_scratch_row(term, combinations[entry, ADDRESS]) if sparse else combinations[entry, ADDRESS])
+        tuples = term.multiplicity[entry]
+        blank, changed = 0 if sparse and not seen[address] else -1, 0
         if len(table.blank_since) and len(hand) == 1 and not seen[address] and combinations[entry, CLASH] != ALWAYS:
             side = 0 if combinations[entry, STRIDE] == 1 else 1
             other = combinations[entry, ADDRESS] if side else combinations[entry, ADDRESS] // term.strides[0]
@@ -131,6 +146,6 @@ def gather(term: Term, partition: int, hand: Ints, first_item: int) -> None:
             places[piece, STRIDE], places[piece, KEY] = combinations[entry, STRIDE], key
             places[piece, CLASH] = combinations[entry, CLASH] if table.direct else ALWAYS
             places[piece, BLANK], places[piece, CHANGED] = blank + key if blank >= 0 else -1, changed
-            piece += place(pieces[piece, 0] > 0.25)
+            piece += place(sparse | (pieces[piece, 0] > 0.25))
     table.pieces = piece
     table.ledger.work += 3 * count * table.keys * table.cost

@@ -39,6 +39,27 @@ class Blocks(Struct):
     size: Ints
     changed_at: Longs  # the clock when each slot last gained or lost an item
     number: int  # of the partition, in its chain
+    items: int
+
+
+class SparseCells(Struct):
+    """The cells of a matrix that have rows in their table. Any other cell holds only unlisted zeros."""
+
+    sides: list[Blocks]
+    mirrored: int  # the two sides are alike, and only the lists of side 0 are used
+    background: Floats2  # by key, what one pair of items adds
+    used: int
+    saved_used: Longs
+    # End `2 c + side` of cell `c` has a slot, and is in that slot's list.
+    slot_of_end: Ints
+    next_end: Ints
+    first_end: Ints2
+    # Scratch, by side and the other slot; -1 between uses.
+    found: Ints2
+    # Scratch, by side and the size of a block; 0 between uses. The last row is for the candidates.
+    by_size: Ints2
+    classes: Ints2
+    gains: Floats
 
 
 class Table(Struct):
@@ -56,6 +77,11 @@ class Table(Struct):
     direct: int  # different combinations always have different cells
     fixed: int  # no sampled scalar enters the priors
     cost: int
+    sparse: list[SparseCells]  # none, or what takes the place of `lookup`
+
+    # For a family with a `rank_one` update: each row as `native_log_marginal` left it, if it is `factored`.
+    factors: Floats2
+    factored: Ints
 
     # The hand's observations, grouped by the labels of their other items. In slot `k` a piece belongs to
     # row `lookup[ADDRESS + k * STRIDE] + KEY`. It may share that row with another piece only if its CLASH
@@ -78,6 +104,9 @@ class Table(Struct):
     last_weighed: int
     stale: Ints2
     new_gains: Floats
+    blank_starts: Longs  # the rows of `blank_gains` to add up,
+    ones: Floats
+    by_slot: Floats  # and their sum
 
     saved_count: Longs
     saved_rows: Longs2
@@ -118,6 +147,7 @@ class Term(Struct):
     multiplicity: Floats
     field_of: Ints  # by address
     fields: Floats3  # for a combination and an offset, the drawn coefficient in each block
+    field_starts: Longs  # for each entry of one item
 
 
 class Gaps(Struct):
@@ -255,6 +285,7 @@ class Prior(Struct):
     registers: Ints
     limit: int  # the number of labels, or 0
     labelled: int  # slot `k` is label `k - 1`, and the labels differ
+    urn: int  # see `PartitionPrior`
     open_memo: Floats
     block_memo: Floats2
     log_open: int

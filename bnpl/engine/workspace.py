@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from bnpl.data.arrays import order_by
 from bnpl.engine import loop
 from bnpl.engine.build import Blueprint, empty_history
 from bnpl.engine.state import FORKS, OUT, Chain, History, OutOfRoom
@@ -17,6 +18,7 @@ from bnpl.families.gamma import poisson
 from bnpl.native.units import Unit, unit_of
 
 SPARE_SLOTS = 12
+SPARE_CELLS = 1_000_000
 
 Result = TypeVar("Result")
 
@@ -55,10 +57,11 @@ def loop_units() -> list[Unit]:
 class Workspace:
     """The memory for one chain. No result depends on what it held before, or on its size."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint, stop: np.ndarray | None = None) -> None:
         self.blueprint = blueprint
         self.room: dict[str, int] = {}
-        self.stop = np.zeros(1, np.int64)  # once set, a round ends early with an error
+        self.sparse_cells: dict[int, int] = {}  # the room in each sparse table, by its place
+        self.stop = np.zeros(1, np.int64) if stop is None else stop  # once set, a round ends early with an error
         self.chain: Chain
 
     def run(
@@ -114,10 +117,10 @@ class Workspace:
         histories: Mapping[str, History] | None = None,
     ) -> Result:
         """Load the state and act on it, starting again with more slots for as long as they run out."""
-        spare, spare_forks = SPARE_SLOTS, 0
+        spare, spare_forks, spare_cells = SPARE_SLOTS, 0, SPARE_CELLS
         while True:
             rng = np.random.default_rng(seed)
-            self._allocate(state, spare, spare_forks)
+            self._allocate(state, spare, spare_forks, spare_cells)
             self.load(state, rng)
             pasts = [(histories or {}).get(name) for name in self.room]
             for past, partition in zip(pasts, self.chain.partitions):
@@ -129,14 +132,18 @@ class Workspace:
             except OutOfRoom:
                 if any(tree.totals[FORKS] == len(tree.free_forks) for tree in self.chain.trees):
                     spare_forks = 2 * max(len(tree.free_forks) for tree in self.chain.trees)
+                elif full := [
+                    n for place, n in self.sparse_cells.items() if self.chain.tables[place].sparse[0].used == n
+                ]:
+                    spare_cells = 2 * max(full)
                 else:
                     spare = max(spare, 2 * max(partition.blocks.count for partition in self.chain.partitions))
                 self.room = {}
 
-    def _allocate(self, state: State, spare: int, spare_forks: int) -> None:
-        needed, roomy = {}, {}
+    def _allocate(self, state: State, spare: int, spare_forks: int, spare_cells: int) -> None:
+        model, needed, roomy, counts = self.blueprint.model, {}, {}, {}
         for name, partition in self.blueprint.model.partitions.items():
-            blocks = int(state.labels[self.blueprint.part(name)].max()) + 1
+            blocks = counts[name] = int(state.labels[self.blueprint.part(name)].max()) + 1
             needed[name] = 1 + (partition.limit or min(partition.items, blocks + spare // 2))
             roomy[name] = 1 + (partition.limit or min(partition.items, math.ceil(1.25 * blocks) + spare))
         for name in self.blueprint.model.trees:
@@ -145,8 +152,15 @@ class Workspace:
             forks = int((children * (children - 1) // 2).sum())
             needed[name], roomy[name] = forks + forks // 2 + 64 + spare_forks, 2 * forks + 128 + spare_forks
         fits = all(needed[name] <= self.room.get(name, 0) <= 2 * roomy[name] for name in needed)
-        if not fits or not hasattr(self, "chain"):
-            self.room, self.chain = roomy, self.blueprint.chain(roomy)
+        sparse_cells = {
+            place: min(len(table.terms[0].amounts), math.prod(counts[name] for name in table.terms[0].cell_map.slots))
+            + sum(counts.values())
+            + spare_cells
+            for place, table in enumerate(model.tables)
+            if model.has_sparse_cells(table, counts)
+        }
+        if not fits or sparse_cells != self.sparse_cells or not hasattr(self, "chain"):
+            self.room, self.sparse_cells, self.chain = roomy, sparse_cells, self.blueprint.chain(roomy, sparse_cells)
 
     def load(self, state: State, rng: np.random.Generator) -> None:
         """Rebuild every statistic from the labels."""
@@ -164,7 +178,10 @@ class Workspace:
         for tree in chain.trees:
             parents.clear(tree)
         for table in chain.tables:
-            table.stats[:], table.score[:] = 0, 0
+            if table.sparse:
+                table.sparse[0].used, table.sparse[0].first_end[:] = 0, -1
+            else:
+                table.stats[:], table.score[:] = 0, 0
         for partition in chain.partitions:
             blocks = partition.blocks
             blocks.count, blocks.size[:] = 0, 0
@@ -179,4 +196,4 @@ class Workspace:
                 parents.plant(tree, state.labels)
             for name, partition in zip(self.room, chain.partitions):
                 labels = state.labels[self.blueprint.part(name)].astype(np.int32)
-                loop.seat(partition, np.argsort(labels, kind="stable").astype(np.int32), labels)
+                loop.seat(partition, order_by(labels), labels)

@@ -9,18 +9,25 @@ from bnpl.families.base import Family, Likelihood, Role, Stage, Statistics, dens
 __all__ = ["Family", "Likelihood", "Role", "Stage", "Statistics", "dense", "families", "register_family"]
 
 
+_ADDED: dict[str, Family] = {}
+
+
 @cache
-def _registry() -> dict[str, Family]:
+def _built_in() -> dict[str, Family]:
     modules = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
     return {module.FAMILY.name: module.FAMILY for module in modules if hasattr(module, "FAMILY")}
 
 
 def register_family(family: Family) -> Family:
     """Let the compiler use a family that is defined outside this package."""
-    _registry()[family.name] = family
+    _ADDED[family.name] = family
     return family
+
+
+def added_families() -> list[Family]:
+    return list(_ADDED.values())
 
 
 def families() -> list[Family]:
     """Those that collapse more variables come first."""
-    return sorted(_registry().values(), key=lambda family: -len(family.priors[0]))
+    return sorted((_built_in() | _ADDED).values(), key=lambda family: -len(family.priors[0]))

@@ -95,6 +95,9 @@ class Family:
     memos: int | Callable[[int], int] = 1
     # For Numba, where `log_marginal` would allocate arrays. It may overwrite the statistics.
     native_log_marginal: Callable[..., float] | None = None
+    # (count, what `native_log_marginal` left of a cell's statistics, one observation's statistics, packed prior,
+    # memo, scratch) -> what that observation adds to the log marginal. For Numba, where it is quicker than afresh.
+    rank_one: Callable[..., float] | None = None
     # (**prior arguments) -> the length of a vector parameter, for each distinct prior
     dimension: Callable[..., Array] | None = None
     # Values are measured from their mean, which reaches `pack` as `centre`.

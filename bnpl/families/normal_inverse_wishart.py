@@ -11,6 +11,7 @@ from numba.extending import register_jitable
 
 from bnpl.families.base import Family, Imputation, Likelihood, Role, Stage, Statistics, dense
 from bnpl.maths import Array, join, log, log_gamma_draw, namespace, rising
+from bnpl.native.intrinsics import place
 
 MEAN = 3
 
@@ -68,7 +69,7 @@ def _factorise_posterior_scale(stats: Array, prior: Array) -> float:
             value = triangle[row + j] - stats[1 + i] * average
             value += prior[MEAN + size + row + j] + pull * gap * (average - prior[MEAN + j])
             for k in range(j):
-                value -= triangle[row + k] * triangle[other + k]
+                value -= triangle[place(row + k)] * triangle[place(other + k)]
             triangle[row + j] = math.sqrt(value) if i == j else value / triangle[other + j]
         product *= triangle[row + i]
         if not 1e-100 < product < 1e100:
@@ -77,20 +78,44 @@ def _factorise_posterior_scale(stats: Array, prior: Array) -> float:
 
 
 def native_log_marginal(stats: Array, prior: Array, memo: Array) -> float:
+    """It leaves the log determinant of the updated scale, the updated mean, and the scale's Cholesky factor."""
     size, kappa, df, count = int(prior[0]), prior[1], prior[2], stats[0]
-    result = -0.5 * (df + count) * _factorise_posterior_scale(stats, prior)
     if math.isnan(memo[1, 0]):
-        for place in range(len(stats)):
-            stats[place] = 0.0
-        memo[1, 0] = 0.5 * df * _factorise_posterior_scale(stats, prior)
-    by_count = memo[0, int(count)] if count < memo.shape[1] else np.nan
-    if math.isnan(by_count):
-        by_count = 0.5 * size * math.log(kappa / (kappa + count))
-        for i in range(size):
-            by_count += rising(0.5 * (df - i), 0.5 * count)
+        memo[1, 0] = 0.5 * df * _factorise_posterior_scale(np.zeros(len(stats)), prior)
+    stats[0] = _factorise_posterior_scale(stats, prior)
+    for i in range(size):
+        stats[1 + i] = (kappa * prior[MEAN + i] + stats[1 + i]) / (kappa + count)
+    return memo[1, 0] + _by_count(count, prior, memo) - 0.5 * (df + count) * stats[0]
+
+
+@register_jitable(error_model="numpy")
+def _by_count(count: float, prior: Array, memo: Array) -> float:
+    found = memo[0, int(count)] if count < memo.shape[1] else np.nan
+    if math.isnan(found):
+        found = 0.5 * prior[0] * log(prior[1] / (prior[1] + count))
+        for i in range(int(prior[0])):
+            found += rising(0.5 * (prior[2] - i), 0.5 * count)
         if count < memo.shape[1]:
-            memo[0, int(count)] = by_count
-    return result + memo[1, 0] + by_count
+            memo[0, int(count)] = found
+    return found
+
+
+def rank_one(count: float, factors: Array, one: Array, prior: Array, memo: Array, whitened: Array) -> float:
+    """One row adds a matrix of rank one to the scale, so the new determinant needs only a triangular solve."""
+    size, kappa, df, distance, at = int(prior[0]), prior[1] + count, prior[2] + count, 0.0, 1 + int(prior[0])
+    for i in range(size):
+        value = one[place(1 + i)] - factors[place(1 + i)]
+        for j in range(i):
+            value -= factors[place(at + j)] * whitened[j]
+        whitened[i] = value = value * (1 / factors[place(at + i)])
+        distance, at = distance + value * value, at + i + 1
+    shrinkage = kappa / (kappa + 1)
+    by_count = memo[2, int(count)] if count < memo.shape[1] else np.nan
+    if math.isnan(by_count):
+        by_count = 0.5 * size * log(shrinkage) + rising(0.5 * (df + 1 - size), 0.5 * size)
+        if count < memo.shape[1]:
+            memo[2, int(count)] = by_count
+    return by_count - 0.5 * factors[0] - 0.5 * (df + 1) * log(1 + shrinkage * distance)
 
 
 @register_jitable(error_model="numpy")
@@ -98,8 +123,8 @@ def _posterior(stats: Array, prior: Array) -> tuple[Array, Array, float]:
     """The updated mean, the inverse of the updated scale's Cholesky factor, and its log determinant."""
     size = int(prior[0])
     work, mean, inverse = np.empty(len(stats)), np.empty(size), np.empty((size, size))
-    for place in range(len(stats)):
-        work[place] = stats[place]
+    for column in range(len(stats)):
+        work[column] = stats[column]
     log_determinant = _factorise_posterior_scale(work, prior)
     for i in range(size):
         mean[i] = (prior[1] * prior[MEAN + i] + stats[1 + i]) / (prior[1] + stats[0])
@@ -117,8 +142,8 @@ def draw(stats: Array, prior: Array, rng: np.random.Generator, out: Array) -> No
     size = int(prior[0])
     mean, inverse, log_determinant = _posterior(stats, prior)
     form = np.empty(size)
-    for place in range(len(out)):
-        out[place] = 0.0
+    for column in range(len(out)):
+        out[column] = 0.0
     out[0] = -0.5 * log_determinant
     for i in range(size):
         log_half_square = log_gamma_draw(rng, 0.5 * (prior[2] + stats[0] - i))
@@ -187,13 +212,14 @@ FAMILY = Family(
     priors=((Stage("InvWishart", "cov"), Stage("MvNormal", "mean", roles={"cov": Role("cov", scaled=True)})),),
     likelihoods=(Likelihood("MvNormal", {"mean": Role("mean"), "cov": Role("cov")}, moments),),
     width=lambda size: (size + 1) * (size + 2) // 2,
-    memos=2,
+    memos=3,
     dimension=lambda scale, **_: np.array([scale.shape[-1]]),
     centred=True,
     prior_location=lambda mean, cov, df, scale: (join(mean), (join(cov / df) * scale.diagonal(0, 1, 2)) ** 0.5),
     pack=pack,
     log_marginal=log_marginal,
     native_log_marginal=native_log_marginal,
+    rank_one=rank_one,
     draw=draw,
     update=update,
     imputation=Imputation(lambda rows: np.nan_to_num(rows), restate, redraw),

@@ -7,7 +7,8 @@ import numpy as np
 
 from bnpl.binding.bound import BoundModel
 from bnpl.binding.cell_map import CellMap
-from bnpl.binding.tables import BoundTable, Term
+from bnpl.binding.tables import BoundTable, Term, condensed
+from bnpl.data.arrays import PART
 from bnpl.generative.worlds import Worlds, block_sizes, unrepeated
 
 
@@ -29,11 +30,17 @@ def statistics(model: BoundModel, table: BoundTable, worlds: Worlds, latents: Ma
 
     fills, counts = model.fills(latents)
     for term in table.terms:
-        amounts = term.amounts
+        items, offsets, amounts = term.items, term.offsets, term.amounts
+        if draws == 1 and len(amounts) > PART:
+            items, offsets, amounts = condensed(term, {name: worlds.random[name][0] for name in read}) or (
+                items,
+                offsets,
+                amounts,
+            )
         if len(term.counts):
             amounts = np.tile(amounts, (draws, 1))
             amounts[:, -len(term.counts) :] = np.concatenate(counts, axis=1)[:, term.counts]
-        add(_cells(term.cell_map, term.items, worlds, draws), term.offsets, amounts)
+        add(_cells(term.cell_map, items, worlds, draws), offsets, amounts)
         if term.background is not None:
             stats += (_combinations(term, worlds, draws, cells)[..., None] * term.background).reshape(stats.shape)
     for gaps, fill in zip(model.gaps, fills):

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from bnpl.kernels.interface import Partition, redraw, tally
+from bnpl.kernels.interface import Partition, random_below, redraw, tally
+
+_SOME = 1000
 
 
 def gibbs(partition: Partition, rng: np.random.Generator) -> None:
@@ -10,4 +12,12 @@ def gibbs(partition: Partition, rng: np.random.Generator) -> None:
     one = partition.scratch[0, :1]
     for item in range(partition.items):
         one[0] = item
+        tally(partition, redraw(partition, one, rng))
+
+
+def random_gibbs(partition: Partition, rng: np.random.Generator) -> None:
+    """The same for a thousand random items, where a whole sweep would be too much at once."""
+    one = partition.scratch[0, :1]
+    for _ in range(min(partition.items, _SOME)):
+        one[0] = random_below(partition.items, rng)
         tally(partition, redraw(partition, one, rng))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -10,9 +11,11 @@ from numba.core.errors import NumbaError
 from bnpl.errors import BnplError, KernelError
 from bnpl.kernels.change_points import change_points
 from bnpl.kernels.coagulate import coagulate
-from bnpl.kernels.gibbs import gibbs
+from bnpl.kernels.gibbs import gibbs, random_gibbs
 from bnpl.kernels.graft import graft
 from bnpl.kernels.instantiated import instantiated
+from bnpl.kernels.join_blocks import join_blocks
+from bnpl.kernels.parallel import parallel
 from bnpl.kernels.reconfigure import reconfigure
 from bnpl.kernels.split_merge import jain_neal, split_merge
 from bnpl.kernels.subblocks import subblocks
@@ -42,24 +45,37 @@ class Kernel:
         except NumbaError as error:
             raise KernelError(f"the kernel '{self.name}' does not compile: {error}") from None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process compiles for itself."""
+        if self.built_in:
+            return (find_kernel, (self.name,)) if self.unit else (Kernel, tuple(vars(self).values()))
+        return as_kernel, (self.function, self.name, self.moves == TREE)
+
 
 def _own(function: Callable[..., None], uses_history: bool = False, moves: str = PARTITION) -> Kernel:
     return Kernel(function.__name__, function, Unit(function), uses_history, True, moves)
 
 
+@cache
+def parallel_on(device: str) -> Kernel:
+    return Kernel("parallel", partial(parallel, device=device), None, False, True)
+
+
 _BUILT_IN = {
     kernel.name: kernel
     for kernel in (
-        *map(_own, (gibbs, instantiated, split_merge, jain_neal, coagulate)),
+        *map(_own, (gibbs, random_gibbs, instantiated, split_merge, jain_neal, coagulate)),
         *(_own(function, uses_history=True) for function in (subblocks, reconfigure, transplant)),
         *(_own(function, moves=TREE) for function in (regraft, local_regraft, inner_nodes)),
         _own(change_points, moves=RUNS),
+        parallel_on("cpu"),
     )
 }
 _REGISTERED: dict[str, Kernel] = {}
 
 # For each kernel that calls for scouts, how a chain takes over what they found.
 GRAFTS = {"transplant": _own(graft), "regraft": _own(graft_clade, moves=TREE)}
+JOIN_BLOCKS = _own(join_blocks)
 
 
 def as_kernel(function: Any, name: str | None = None, tree: bool = False) -> Kernel:

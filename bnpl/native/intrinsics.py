@@ -13,12 +13,11 @@ place: Any = np.uint64
 
 
 @intrinsic
-def rarely_called(_: Any) -> Any:
+def never_inlined(_: Any) -> Any:
     """Keep the function that calls this out of its callers' inner loops."""
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         builder.function.attributes.add("noinline")
-        builder.function.attributes.add("cold")
         return context.get_dummy_value()
 
     return types.none(), generate

@@ -18,6 +18,7 @@ Ints = Annotated[np.ndarray, types.int32[::1]]
 Ints2 = Annotated[np.ndarray, types.int32[:, ::1]]
 Longs = Annotated[np.ndarray, types.int64[::1]]
 Longs2 = Annotated[np.ndarray, types.int64[:, ::1]]
+Singles2 = Annotated[np.ndarray, types.float32[:, ::1]]
 Floats = Annotated[np.ndarray, types.float64[::1]]
 Floats2 = Annotated[np.ndarray, types.float64[:, ::1]]
 Floats3 = Annotated[np.ndarray, types.float64[:, :, ::1]]
@@ -32,6 +33,14 @@ _PLAIN = {
 }
 _WORD = ir.IntType(64)
 _FIELDS: dict[str, dict[str, tuple[int, Any]]] = {}  # for each struct and field, its first word and its type
+
+
+def ints(*shape: int, fill: int = 0) -> np.ndarray:
+    return np.full(shape, fill, np.int32) if fill else np.zeros(shape, np.int32)
+
+
+def longs(*shape: int) -> np.ndarray:
+    return np.zeros(shape, np.int64)
 
 
 class StructType(types.Type):

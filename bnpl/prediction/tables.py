@@ -8,8 +8,8 @@ import numpy as np
 
 from bnpl.binding.items import segments
 from bnpl.data.arrays import nonzero
-from bnpl.data.naming import Naming
-from bnpl.errors import BnplError
+from bnpl.data.naming import Naming, some
+from bnpl.errors import BnplError, plural
 from bnpl.generative.conditional import Fit
 from bnpl.prediction.curves import Curve
 from bnpl.prediction.entries import Entries, entries_of, locate
@@ -201,15 +201,18 @@ def of_new_data(
     found = forecast(fit, extension.entries, values=extension.values, estimates=estimates, intervals=True)
     notes = data.notes + found.notes
     for size, rows in extension.rows.items():
-        known = int((rows < fit.model.inputs.values.get(size, 0)).sum())
-        notes += [f"{known:,} of the {len(rows):,} rows have an id of the run, and take its blocks"] * bool(known)
+        if len(known := extension.naming.items[size][rows[rows < fit.model.inputs.values.get(size, 0)]]):
+            notes.append(
+                f"{len(known):,} of the {len(rows):,} rows have an id of the run ({some(known, 3)}), and take its "
+                "blocks whatever values they hold; give a row a new id to seat it afresh"
+            )
+    if seated := sum(int((np.isnan(each.mean) & ~np.isnan(each.entries.values)).sum()) for each in found.arrays):
+        notes.append(f"{plural(seated, 'given value')} got no prediction, as they seat new items or are not read")
     by_row = [declared[each.array] for each in extension.entries]
     if len(extension.rows) == 1 and all(
         own.rank <= 2 and not own.vertex_axes and own.name not in data.listed for own in by_row
     ):
         return _wide(fit, found, extension, estimates, certainty), notes
-    if seated := sum(int((np.isnan(each.mean) & ~np.isnan(each.entries.values)).sum()) for each in found.arrays):
-        notes.append(f"{seated:,} entries are left out: their values seat new items, or the model does not read them")
     return _long(found, declared, extension.values, extension.naming), notes
 
 

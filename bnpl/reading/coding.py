@@ -1,5 +1,6 @@
 """Turn the columns of a table into numbers, as the declared array needs them."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,8 +35,9 @@ def code(table: Table, columns: list[Column], declared: Declared, fitted: list[l
         else:
             own = fitted or own
         for column, texts in zip(columns, own):
-            if len({each.casefold() for each in texts}) < len(texts):
-                notes.append(f"column '{column.title}' has levels that differ only in letter case: {some(texts)}")
+            spellings = Counter(each.casefold() for each in texts)
+            if alike := [each for each in texts if spellings[each.casefold()] > 1]:
+                notes.append(f"column '{column.title}' has levels that differ only in letter case: {some(alike)}")
     else:
         own = fitted or [two_values(each) if declared.binary else [] for each in columns]
         for no, yes in dict.fromkeys(tuple(each) for each in own if each and not fitted):
@@ -83,7 +85,9 @@ def _codes(table: Table, column: Column, levels: list[str], declared: Declared) 
     known = {spelling(name): place for place, name in enumerate(levels)}
     if not declared.coded and levels[1].casefold() in _YES:
         known |= dict.fromkeys(_NO, 0) | dict.fromkeys(_YES, 1)
-    found = np.array([known.get(spelling(name), -1) for name in column.names.tolist()], float)
+    folded = {name.casefold(): place for place, name in enumerate(levels)}
+    folded = folded if len(folded) == len(levels) else {}
+    found = np.array([known.get(spelling(n), folded.get(n.casefold(), -1)) for n in column.names.tolist()], float)
     absent = _absent(column, declared)
     if (unknown := (found < 0) & ~absent).any():
         raise table.fault(column, unknown[column.codes], f"is not one of the run's levels, {some(levels)}")

@@ -89,7 +89,8 @@ def _fitting(table: Table, declared: Declared, rank: int, context: Context) -> l
 
 
 def _rows(table: Table, columns: list[Column], declared: Declared, context: Context) -> Axis:
-    names = table.id_column(context.options, columns)
+    earlier = [title for titles in context.fitted.columns.values() for title in titles] if context.fitted else []
+    names = table.id_column(context.options, [*columns, *filter(None, map(table.find, earlier))])
     axis = Axis(table.origin, table.rows, complete=not declared.gives_classes, needs_names=not table.from_python)
     if names is None:
         return axis

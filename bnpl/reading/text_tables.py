@@ -124,7 +124,8 @@ def _header_and_body(
             return ["", *before.cells], rows[start:]
     if header is None and (header := _is_header(first.cells, others, options, wanted)) is None:
         header = True
-        notes.append(f"line {first.line} of {path} ({some(first.cells, 3)}) is taken as titles; --no-header reads it")
+        shown = f"line {first.line} of {path} ({some(first.cells, 3)})"
+        notes.append(f"{shown} is taken as titles; --no-header reads it as data")
     if before and not before.cells[0].startswith(("#", "%", "sep=")):
         notes.append(f"{path} is read from line {first.line}; the lines above are not part of the table")
     if header and start + 1 == len(rows):

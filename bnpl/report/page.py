@@ -10,7 +10,7 @@ from bnpl.report import pictures, views
 from bnpl.report.views import View
 from bnpl.results.analysis import Analysis
 from bnpl.results.summary import PartitionSummary
-from bnpl.results.text import Summary, describe_score, number, optional
+from bnpl.results.text import Summary, describe_score, joined, number, optional
 from bnpl.version import __version__
 
 _MOST_ROWS = 300
@@ -82,16 +82,16 @@ def _verdict(found: Summary) -> str:
 
 
 def _members(names: list[str]) -> str:
-    listed = ", ".join(map(printable, names[:_MOST_NAMES])) + ", \u2026" * (len(names) > _MOST_NAMES)
+    listed = joined(names[:_MOST_NAMES]) + ", \u2026" * (len(names) > _MOST_NAMES)
     if len(names) <= 15:
         return listed
-    return _folded(", ".join(map(printable, names[:10])) + f" and {len(names) - 10:,} more", _text(listed))
+    return _folded(joined(names[:10]) + f" and {len(names) - 10:,} more", _text(listed))
 
 
 def _partition(analysis: Analysis, found: PartitionSummary) -> str:
     rows = [
         [
-            f"{each.label}" + (f" ({each.known_class})" if each.known_class else ""),
+            f"{each.label}" + (f" ({each.known_class})" if each.known_class else " (undecided)" * each.undecided),
             f"{each.size:,}",
             f"{each.certainty:.0%}",
             _members(each.items),

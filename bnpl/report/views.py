@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpl.compiler.plan import law_of
-from bnpl.data.arrays import DataArray, densify, nonzero
+from bnpl.data.arrays import DataArray, densify, nonzero, parts
 from bnpl.distributions import DISTRIBUTIONS
 from bnpl.errors import BnplError
 from bnpl.prediction.curves import curves, variables
@@ -56,12 +56,12 @@ def of_changes(analysis: Analysis, name: str) -> View:
 def _binned(array: DataArray, orders: list[np.ndarray], axes: tuple[int, int]) -> np.ndarray:
     """The mean in each pixel, over the other axes too. A pixel with only missing values is NaN."""
     bins = [np.argsort(order) * min(PIXELS, len(order)) // len(order) for order in orders]
-    at, values = nonzero(array)
     widths = [np.bincount(each) for each in bins]
-    pixel, shape = bins[0][at[axes[0]]] * len(widths[1]) + bins[1][at[axes[1]]], [len(each) for each in widths]
-    totals, missing = (
-        np.bincount(pixel, own, shape[0] * shape[1]).reshape(shape) for own in (np.nan_to_num(values), np.isnan(values))
-    )
+    totals, missing = np.zeros((2, *map(len, widths)))
+    for at, values in map(nonzero, parts(array)):
+        pixel = bins[0][at[axes[0]]] * len(widths[1]) + bins[1][at[axes[1]]]
+        for total, own in ((totals, np.nan_to_num(values)), (missing, np.isnan(values))):
+            total += np.bincount(pixel, own, total.size).reshape(total.shape)
     counts = np.outer(*widths) * np.prod([n for axis, n in enumerate(array.shape) if axis not in axes]) - missing
     return totals / np.where(counts > 0, counts, np.nan)
 

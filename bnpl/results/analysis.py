@@ -4,18 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bnpl.binding.bound import BoundModel, bind
-from bnpl.binding.holdout import Holdout
-from bnpl.binding.inputs import bind_inputs
-from bnpl.checker import check
-from bnpl.compiler import lower, tell
-from bnpl.errors import BnplError, Source
+from bnpl.binding.bound import BoundModel
+from bnpl.errors import BnplError
 from bnpl.generative.conditional import Fit
 from bnpl.prediction.scores import Score, holdout_scores
-from bnpl.reading.dataset import Dataset
 from bnpl.results.estimate import Estimate, estimate, modal_labels
 from bnpl.results.record import Record
-from bnpl.syntax.parser import parse
 
 
 class Analysis:
@@ -29,13 +23,7 @@ class Analysis:
 
     @cached_property
     def model(self) -> BoundModel:
-        if self._model:
-            return self._model
-        record, source = self.record, Source(self.record.model_name, self.record.model_text)
-        program = parse(source)
-        story, data = tell(program, check(program, source), record.settings), Dataset(dict(record.data), record.naming)
-        inputs = bind_inputs(story, data, record.settings, Holdout(chosen=record.held), record.prior_only)
-        return bind(lower(story), inputs, record.prior_only)
+        return self._model or self.record.bind()
 
     @cached_property
     def fit(self) -> Fit:
@@ -57,11 +45,21 @@ class Analysis:
     def estimate(self, name: str) -> Estimate:
         if name not in self._estimates:
             draws = self.draws_of(name)
-            labelled = self.record.kinds[name] == "labels"
-            self._estimates[name] = (
-                modal_labels(draws) if labelled else estimate(draws, draws[self.record.log_density.argmax()])
-            )
+            if self.record.kinds[name] == "labels":
+                self._estimates[name] = modal_labels(draws)
+            else:
+                likeliest = draws[self.record.log_density.argmax()]
+                self._estimates[name] = estimate(draws, likeliest, self.record.limits.get(name, 0))
         return self._estimates[name]
+
+    def listed(self, name: str) -> np.ndarray:
+        """The items of a partition, less the draws from a measure that no datum reads, such as one for a report."""
+        parts = self.record.items[name]
+        part_of = np.repeat(np.arange(len(parts)), [each.items for each in parts])
+        read = np.arange(len(parts)) == 0
+        for term in (term for table in self.model.tables for term in table.terms) if len(parts) > 1 else ():
+            read[part_of[term.items[:, [slot == name for slot in term.cell_map.slots]]]] = True
+        return np.flatnonzero(read[part_of])
 
     def classes(self, name: str) -> dict[int, str]:
         """For the estimated blocks of a partly known partition, the class that each one holds."""

@@ -29,7 +29,9 @@ def compare(runs: Mapping[str, tuple[Analysis, Summary]]) -> str:
         for each in found.quantities[1:_MOST_QUANTITIES]:
             put(printable(each.name), run, with_interval(each.mean, each.low, each.high))
         for partition in found.structures:
-            put(f"blocks in the estimate of {partition.name}", run, str(len(partition.blocks)))
+            undecided = sum(each.undecided for each in partition.blocks)
+            count = f"{len(partition.blocks) - undecided}" + f" ({undecided} undecided)" * bool(undecided)
+            put(f"blocks in the estimate of {partition.name}", run, count)
     for run, (_, found) in runs.items():
         for score in found.holdout:
             put(f"held-out log density of {score.array}", run, f"{score.log_density:.4f} +- {score.error:.4f}")

@@ -51,7 +51,8 @@ def mixing(trace: np.ndarray) -> Mixing:
 
 def variation_of_information(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """In nats, between the partitions in each row."""
-    joint = first.astype(np.int64) * (int(second.max()) + 1) + second
+    blocks = int(second.max()) + 1
+    joint = first.astype(np.int32 if blocks * (int(first.max()) + 1) < 2**31 else np.int64) * blocks + second
     return np.maximum(2 * _entropy(joint) - _entropy(first) - _entropy(second), 0)
 
 
@@ -94,13 +95,13 @@ def _distance_ratio(
         return None
     rng = np.random.default_rng(0)
     pairs = int(np.clip(_LABELS_COMPARED // 8 // shape[2], 20, 1000))
-    first, second, third, fourth = (
-        describe((rng.choice(np.flatnonzero(group_of_chain == group), pairs), rng.integers(shape[1], size=pairs)))
-        for group in (0, 0, 1, 1)
-    )
-    # Each draw enters both sums once, so that much of the noise cancels.
-    within = distance(first, second) + distance(third, fourth)
-    between = distance(first, third) + distance(second, fourth)
+    chains = [rng.choice(np.flatnonzero(group_of_chain == group), pairs) for group in (0, 0, 1, 1)]
+    draws, within, between = rng.integers(shape[1], size=(4, pairs)), np.zeros(pairs), np.zeros(pairs)
+    for part in np.array_split(np.arange(pairs), min(pairs, 1 + 8 * pairs * shape[2] // _LABELS_COMPARED)):
+        first, second, third, fourth = (describe((chain[part], draw[part])) for chain, draw in zip(chains, draws))
+        # Each draw enters both sums once, so that much of the noise cancels.
+        within[part] = distance(first, second) + distance(third, fourth)
+        between[part] = distance(first, third) + distance(second, fourth)
     if between.mean() < 1e-9:
         return None
     floor = max(within.mean(), between.mean() / 99)

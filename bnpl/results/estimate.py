@@ -25,14 +25,13 @@ def spaced(draws: np.ndarray, count: int) -> np.ndarray:
     return draws if len(draws) <= count else draws[np.linspace(0, len(draws) - 1, count).astype(int)]
 
 
-def estimate(draws: np.ndarray, likeliest: np.ndarray) -> Estimate:
+def estimate(draws: np.ndarray, likeliest: np.ndarray, most_blocks: int = 0) -> Estimate:
     """Minimise the expected variation of information, from several starts. `likeliest` is one of them."""
     items, rng = draws.shape[1], np.random.default_rng(0)
     draws = spaced(draws, int(np.clip(_LABELS // items, _LEAST_DRAWS, _MOST_DRAWS)))
-    lists = _numbered_across(draws)
-    sizes, counts = np.bincount(lists.ravel()), np.arange(items + 2.0)
+    sizes, counts = np.concatenate([np.bincount(each) for each in draws]), np.arange(items + 2.0)
     fixed = {
-        "lists": np.ascontiguousarray(lists.T, np.int32),
+        "lists": np.ascontiguousarray(_numbered_across(draws).T),
         "starts": sizes.cumsum() - sizes,
         "growth": np.diff(counts * np.log(counts.clip(1))),
     }
@@ -42,12 +41,13 @@ def estimate(draws: np.ndarray, likeliest: np.ndarray) -> Estimate:
     for start in starts[: max(3, 2 * _LABELS // draws.size)]:
         lengths = {"lengths": len(sizes), "blocks": draws.size, "overlaps": draws.size}
         lengths |= dict.fromkeys(("sizes", "gains", "touched"), items + 1)
-        blank = {name: np.zeros(length) for name, length in lengths.items()}
-        search = Search(**fixed, **blank, labels=np.full(items, -1), spare=0, loss=0.0)
+        blank = {name: np.zeros(length, np.int32) for name, length in lengths.items()}
+        search = Search(**fixed, **blank, labels=np.full(items, -1), room=most_blocks or items, spare=0, loss=0.0)
         descend(search, start if start.min() < 0 else by_first_appearance(start), rng.permutation(items), _BREAK_UPS)
         best = min(best, (search.loss, search.labels.copy()), key=lambda each: round(each[0], 8))
     labels = by_first_appearance(best[1])
-    return Estimate(labels, certainty(lists, labels))
+    batches = np.array_split(draws, min(len(draws), 1 + draws.size // _LABELS))
+    return Estimate(labels, sum(_times_matched(_numbered_across(each), labels) for each in batches) / len(draws))
 
 
 def modal_labels(draws: np.ndarray) -> Estimate:
@@ -58,20 +58,20 @@ def modal_labels(draws: np.ndarray) -> Estimate:
 
 def _numbered_across(draws: np.ndarray) -> np.ndarray:
     """So that no two draws share a label."""
-    blocks = draws.max(axis=1).astype(np.int64) + 1
-    return draws + (blocks.cumsum() - blocks)[:, None]
+    blocks = draws.max(axis=1).astype(np.int32) + 1
+    return draws + (blocks.cumsum(dtype=np.int32) - blocks)[:, None]
 
 
-def certainty(lists: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The share of draws in which an item's block matches its estimated one: each is the other's largest part."""
+def _times_matched(lists: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """In how many draws an item's block matches its estimated one: each is the other's largest part."""
     blocks = labels.max() + 1
-    pairs, first, of_item, overlaps = np.unique(lists * blocks + labels, True, True, True)
+    pairs, first, of_item, overlaps = np.unique(lists.astype(np.int64) * blocks + labels, True, True, True)
     matched = np.ones(len(pairs), bool)
     for group in (pairs // blocks, first // len(labels) * blocks + pairs % blocks):
         largest = np.zeros(group.max() + 1, np.int64)
         np.maximum.at(largest, group, overlaps)
         matched &= overlaps == largest[group]
-    return matched[of_item.reshape(lists.shape)].mean(axis=0)
+    return matched[of_item.reshape(lists.shape)].sum(axis=0)
 
 
 def coclustering(draws: np.ndarray, most_work: float = 1e11) -> np.ndarray:

@@ -25,6 +25,7 @@ class Search(Struct):
     sizes: Ints
     gains: Floats  # zero between uses
     touched: Ints
+    room: int  # for this many more blocks
     spare: int  # where the hunt for an unused label goes on
     loss: float
 
@@ -46,6 +47,7 @@ def _shift(search: Search, item: int, block: int, sign: int) -> None:
             search.blocks[place], search.overlaps[place] = search.blocks[end - 1], search.overlaps[end - 1]
             search.lengths[own] -= 1
     search.loss += sign * (search.growth[search.sizes[block] - (sign < 0)] - 2 * shared / search.lists.shape[1])
+    search.room -= sign * (search.sizes[block] == (sign < 0))
     search.sizes[block] += sign
     search.labels[item] = block if sign > 0 else -1
 
@@ -59,14 +61,15 @@ def _seat(search: Search, item: int) -> None:
             if search.gains[block] == 0:
                 search.touched[count], count = block, count + 1
             search.gains[block] += search.growth[search.overlaps[place]]
-    best, least = -1, -_TOLERANCE
+    best, least = -1, -_TOLERANCE if search.room else np.inf
     for block in search.touched[:count]:
         cost = search.growth[search.sizes[block]] - 2 * search.gains[block] / search.lists.shape[1]
         search.gains[block] = 0
         if cost < least:
             best, least = block, cost
-    while best < 0 or (least == -_TOLERANCE and search.sizes[best]):
-        best = search.spare = (search.spare + 1) % len(search.sizes)
+    while best < 0:
+        search.spare = (search.spare + 1) % len(search.sizes)
+        best = search.spare if (search.sizes[search.spare] == 0) == (search.room > 0) else -1
     _shift(search, item, best, 1)
 
 

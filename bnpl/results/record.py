@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from bnpl.binding.items import Segment, item_names
-from bnpl.data.arrays import DataArray
-from bnpl.data.naming import Naming
+from bnpl.binding.recipe import Recipe
 from bnpl.sampling.options import Rounds
 
 
@@ -30,17 +29,11 @@ class Request:
     seconds: float | None
     thin: int | None
     infer: Mapping[str, str]
+    device: str | None
 
 
 @dataclass(frozen=True)
-class Record:
-    model_name: str
-    model_text: str
-    data: Mapping[str, DataArray]
-    held: Mapping[str, np.ndarray]  # the places of the entries that were hidden
-    prior_only: bool
-    settings: Mapping[str, np.ndarray]
-    naming: Naming
+class Record(Recipe):
     reading: Mapping[str, Any]  # the options with which the files were read
     infer: Mapping[str, str]  # the kernels of each latent that does not have the default
     seed: int
@@ -52,6 +45,7 @@ class Record:
     # For each array of draws: "partition", "labels" (which differ), "runs", "tree", "scalar", "gaps" or "report".
     kinds: Mapping[str, str]
     leaves: Mapping[str, str]  # for each tree over blocks, their partition
+    limits: Mapping[str, int]  # for each partition with a fixed number of labels, that number
     items: Mapping[str, list[Segment]]  # of each structure
     sizes: Mapping[str, list[str]]  # along the axes of each scalar and report
     draws: Mapping[str, np.ndarray]

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from bnpl.binding.items import Segment
-from bnpl.data.arrays import DataArray, SparseArray
+from bnpl.data.arrays import DataArray, SparseArray, alike_once
 from bnpl.data.naming import Naming
 from bnpl.errors import BnplError
 from bnpl.files import PathLike, replace_file
@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 
 _PLAIN_FIELDS = (
     "model_name", "model_text", "prior_only", "reading", "infer", "seed", "finished", "seconds", "kinds",
-    "leaves", "sizes",
+    "leaves", "limits", "sizes",
 )  # fmt: skip
 
 
@@ -112,7 +112,7 @@ def _read(file: Any) -> Record:
     posterior, stats, parts, items = (group("posterior"), group("sample_stats"), group("sparse_data"), group("items"))
     data: dict[str, DataArray] = dict(group("observed_data"))
     for name, shape in described["sparse_shapes"].items():
-        data[name] = SparseArray(tuple(shape), parts[f"{name}_places"], parts[f"{name}_values"])
+        data[name] = SparseArray(tuple(shape), parts[f"{name}_places"], alike_once(parts[f"{name}_values"]))
     request = described["request"]
     return Record(
         **{name: described[name] for name in _PLAIN_FIELDS},

@@ -1,7 +1,7 @@
 """What a run found, and whether to believe it."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -17,6 +17,7 @@ from bnpl.results.record import Record
 from bnpl.results.trees import LEAST_SUPPORT, Consensus, consensus
 
 _COUNTED = {"tree": "inner nodes", "runs": "runs"}
+_UNDECIDED = 0.25
 _MOST_JUDGED = 100  # entries of one report
 
 
@@ -29,6 +30,8 @@ class Quantity:
     high: float  # 97.5%
     rhat: float | None
     ess: float | None
+    variable: str = ""  # for a scalar or a report
+    index: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,11 @@ class Block:
     certainty: float  # the mean over its items
     known_class: str | None
     items: list[str]  # the most certain first
+
+    @property
+    def undecided(self) -> bool:
+        """The estimate leaves an item alone where the draws put it now in one block, now in another."""
+        return self.size == 1 and self.certainty < _UNDECIDED
 
 
 @dataclass(frozen=True)
@@ -184,10 +192,11 @@ def _entries(record: Record, name: str) -> Iterator[Quantity]:
     draws = record.draws[name]
     words = [record.naming.of(size, length) for size, length in zip(record.sizes[name], draws.shape[2:])]
     for count, at in enumerate(islice(np.ndindex(draws.shape[2:]), MAX_LISTED)):
-        index = ", ".join(own[place] for own, place in zip(words, at))
+        index = [str(own[place]) for own, place in zip(words, at)]
         if not np.isnan(trace := draws[:, :, *at]).all():
             judged = record.kinds[name] == "scalar" or count < _MOST_JUDGED
-            yield _quantity(f"{name}[{index}]" if at else name, trace, judged)
+            found = _quantity(f"{name}[{', '.join(index)}]" if at else name, trace, judged)
+            yield replace(found, variable=name, index=index)
 
 
 def _quantity(name: str, trace: np.ndarray, judged: bool = True) -> Quantity:
@@ -231,7 +240,8 @@ def _partition(analysis: Analysis, name: str, ratio: float | None, classes: dict
     record, found = analysis.record, analysis.estimate(name)
     counts, frequency = np.unique(record.blocks[name], return_counts=True)
     items = np.array(record.item_names(name))
-    order = np.lexsort((-found.certainty.round(1), found.labels))
+    order = analysis.listed(name)
+    order = order[np.lexsort((-found.certainty[order].round(1), found.labels[order]))]
     used, starts = np.unique(found.labels[order], return_index=True)
     blocks = [
         Block(label, len(own), float(found.certainty[own].mean()), classes.get(label), items[own].tolist())

@@ -11,6 +11,7 @@ from bnpl.errors import BnplError
 from bnpl.reading import cells
 from bnpl.results.analysis import Analysis
 from bnpl.results.parameters import Parameter
+from bnpl.results.summary import Findings
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
 
@@ -25,13 +26,17 @@ def label_columns(analysis: Analysis, names: list[str]) -> dict[str, list[Any]]:
     title = title if title not in ("", "partition", "block", "certainty", "class", "run") else "name"
     for name in names:
         found, classes = analysis.estimate(name), analysis.classes(name)
-        part: dict[str, list[Any]] = {"partition": [name] * len(found.labels)} if len(names) > 1 else {}
-        part |= {title: record.item_names(name), "block": found.labels.tolist(), "certainty": found.certainty.tolist()}
+        own, listed = (np.array(record.item_names(name)), found.labels, found.certainty), analysis.listed(name)
+        part: dict[str, list[Any]] = {"partition": [name] * len(listed)} if len(names) > 1 else {}
+        part |= {key: each[listed].tolist() for key, each in zip((title, "block", "certainty"), own)}
         parts.append(part | ({"class": [classes.get(label) for label in part["block"]]} if classes else {}))
     return stacked(parts)
 
 
-def parameter_columns(found: list[Parameter]) -> dict[str, list[Any]]:
+def parameter_columns(summary: Findings) -> dict[str, list[Any]]:
+    """The parameters of the blocks, then the scalars and reports."""
+    numbers = [each for each in summary.quantities if each.variable]
+    found = summary.parameters + [Parameter(q.variable, q.index, q.mean, q.low, q.high) for q in numbers]
     depth = max((len(each.index) for each in found), default=0)
     columns: dict[str, list[Any]] = {"variable": [each.variable for each in found]}
     columns |= {f"index {axis + 1}": [[*each.index, *[None] * depth][axis] for each in found] for axis in range(depth)}

@@ -103,7 +103,7 @@ def number(value: float, sd: float) -> str:
     if abs(value) >= 1e12 or (0 < abs(value) < 1e-3 and sd < 1e-3):
         return f"{value:.2e}"
     decimals = next((places for places in (0, 1, 2, 3, 4) if sd >= 10 ** (1 - places)), 5) if sd > 1e-9 else 2
-    return f"{value:,.{decimals}f}"
+    return f"{value:z,.{decimals}f}"
 
 
 def optional(value: float | None, style: str) -> str:
@@ -135,7 +135,7 @@ def _block_counts(partition: PartitionSummary) -> list[str]:
 def _estimate(partition: PartitionSummary) -> list[str]:
     lines = [f"Point estimate of {partition.name}: each block, its size, and the mean certainty of its items"]
     for block in partition.blocks[:_MOST_ROWS]:
-        known = f"(class {printable(block.known_class)}) " if block.known_class else ""
+        known = f"(class {printable(block.known_class)}) " if block.known_class else "(undecided) " * block.undecided
         lines.append(
             _with_names(
                 f"{block.label:>6}  {plural(block.size, 'item'):>11}  {block.certainty:4.0%}  {known}", block.items
@@ -154,8 +154,12 @@ def describe_score(score: Score) -> str:
     return f"Held out of {score.array}: {plural(score.entries, 'entry', 'entries')}; {density}{auc}"
 
 
+def joined(names: list[str]) -> str:
+    return ("; " if any("," in each for each in names) else ", ").join(map(printable, names))
+
+
 def _with_names(head: str, names: list[str]) -> str:
-    listed = ", ".join(map(printable, names[:_WIDTH]))
+    listed = joined(names[:_WIDTH])
     return (head + textwrap.shorten(listed, max(20, _WIDTH - len(head)), placeholder=" ...")).rstrip()
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bnpl.data.arrays import order_by
 from bnpl.engine.build import Blueprint
 from bnpl.engine.state import History
 
@@ -47,7 +48,6 @@ def history(labels: np.ndarray) -> History:
         # Kernels keep tables by past label, with room for as many as there are items.
         labels = np.array([np.unique(row, return_inverse=True)[1] for row in labels])
     blocks = labels.max(initial=0) + 1
-    rows = blocks * np.arange(len(labels))[:, None]
-    sizes = np.bincount((rows + labels).ravel(), minlength=len(labels) * blocks).reshape(-1, blocks)
+    sizes = np.array([np.bincount(row, minlength=blocks) for row in labels]).reshape(-1, blocks)
     starts = np.pad(sizes.cumsum(axis=1), ((0, 0), (1, 0)))
-    return History(labels=labels, members=np.argsort(labels, axis=1, kind="stable"), starts=starts)
+    return History(labels=labels, members=order_by(labels), starts=starts)

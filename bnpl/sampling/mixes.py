@@ -1,16 +1,21 @@
 """Which kernels run on each partition: as the user says, or by default."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from bnpl.binding.bound import BoundModel
 from bnpl.compiler.plan import Plan
 from bnpl.errors import BnplError, ModelError, Source, suggest
-from bnpl.kernels.registry import PARTITION, RUNS, TREE, Kernel, find_kernel, kernel_names
+from bnpl.kernels.parallel import find_device
+from bnpl.kernels.registry import PARTITION, RUNS, TREE, Kernel, find_kernel, kernel_names, parallel_on
 from bnpl.syntax.parser import parse_mix
 from bnpl.syntax.tree import Name, Repeat
 
 MAX_STEPS = 1000
 MAX_TIMES = 1_000_000
+LARGE = 2000  # items
+
+_A_MIXTURE = "a mixture, in which an observation reads one label"
 
 # The default kernels, and the share of the work that each starts with.
 DEFAULT_SHARES = {
@@ -59,6 +64,34 @@ def choose_moves(plan: Plan, infer: Mapping[str, str] | None) -> list[Move]:
         else:
             moves += [Move(name, built_in(kernel), 1.0, share) for kernel, share in DEFAULT_SHARES[kinds[name]].items()]
     return moves
+
+
+def fit_to_data(moves: list[Move], model: BoundModel, device: str | None) -> list[Move]:
+    """Swap the default sweeps for those that suit large data or a device."""
+    fitted = []
+    for move in moves:
+        name, kernel = move.kernel.name, move.kernel
+        if name == "parallel" and not _is_mixture(model, move.latent):
+            raise BnplError(f"'parallel' cannot move '{move.latent}'; it needs {_A_MIXTURE}")
+        if name == "parallel" or (device and move.share and name == "instantiated" and _is_mixture(model, move.latent)):
+            kernel = parallel_on(device or "cpu")
+        elif move.share and name == "gibbs" and model.partitions[move.latent].items >= LARGE:
+            kernel = built_in("random_gibbs")
+        fitted.append(replace(move, kernel=kernel))
+    if device:
+        if all(move.kernel.name != "parallel" for move in fitted):
+            raise BnplError(
+                f"nothing would run on the device; it needs {_A_MIXTURE}, and the default kernels or 'parallel'"
+            )
+        find_device(device)
+    return fitted
+
+
+def _is_mixture(model: BoundModel, name: str) -> bool:
+    terms = [(table, term) for table in model.tables for term in table.terms if name in term.cell_map.slots]
+    return not model.tree_over(name) and all(
+        table.family.draw and len(term.cell_map.slots) == 1 for table, term in terms
+    )
 
 
 def structure_kinds(plan: Plan) -> dict[str, str]:

@@ -33,6 +33,7 @@ class Options:
     seconds: float | None
     rounds: Rounds | None  # None where the clock decides
     thin: int | None
+    device: str | None = None
 
 
 def whole(name: str, value: Any, least: int, most: int = MAX_ITERATIONS) -> int:

@@ -19,7 +19,7 @@ class Pacer:
 
     def __init__(self, options: Options, bytes_per_draw: int, start: Checkpoint) -> None:
         self.options = options
-        self.draws_wanted = min(_DRAWS_WANTED, max(50, _BYTES_WANTED // (bytes_per_draw * options.chains)))
+        self.draws_wanted = min(_DRAWS_WANTED, max(12, _BYTES_WANTED // (bytes_per_draw * options.chains)))
         self.most_draws = MAX_RUN_BYTES // (bytes_per_draw * options.chains)
         self.warmup, self.draws = list(start.rounds.warmup), list(start.rounds.draws)
         self.thin, self.scouting = start.rounds.thin, start.rounds.scouting

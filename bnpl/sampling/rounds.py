@@ -10,6 +10,7 @@ from bnpl.engine.build import Blueprint
 from bnpl.engine.state import History
 from bnpl.engine.workspace import Round, State, Step, Workspace
 from bnpl.kernels.registry import GRAFTS, Kernel
+from bnpl.sampling.good_starts import good_start
 from bnpl.sampling.history import histories
 from bnpl.sampling.mixes import Move
 from bnpl.sampling.starts import random_start
@@ -55,8 +56,10 @@ def draw_round(workspace: Workspace, task: Task, draws: int, thin: int) -> Round
     return workspace.run(task.state, task.steps(workspace), task.seed, draws, thin, histories=task.histories)
 
 
-def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int) -> WarmupRound:
+def warmup_round(workspace: Workspace, task: Task, iterations: int, scouts: int, first: bool) -> WarmupRound:
     """Send out scouts and graft from each, then advance the chain."""
+    if first:
+        task = replace(task, state=good_start(workspace, task.state, task.seed))
     # Many blocks make many regions, each of which a scout must happen to cut well.
     effort = 3 if task.state.labels[: workspace.blueprint.items].max(initial=0) >= _MANY_BLOCKS else 1
     main_seed, *scout_seeds = task.seed.spawn(1 + scouts * effort)
@@ -76,6 +79,7 @@ def _scout(workspace: Workspace, task: Task, tries: int) -> tuple[State, np.ndar
     blueprint = workspace.blueprint
     start_seed, run_seed, graft_seed = task.seed.spawn(3)
     start = replace(task.state, labels=random_start(blueprint, np.random.default_rng(start_seed)).labels)
+    start = good_start(workspace, start, start_seed)
     # Transplants would lead the scout to the modes that are known already.
     steps = [step for step in task.steps(workspace) if step.name != "transplant"]
     found = workspace.run(start, steps, run_seed, 5, SCOUT_ITERATIONS // 5, False, task.histories).labels[-3:]

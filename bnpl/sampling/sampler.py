@@ -2,21 +2,21 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from bnpl.engine.build import Blueprint
-from bnpl.engine.workspace import Round, Workspace, loop_units
+from bnpl.engine.workspace import Round, Workspace
 from bnpl.errors import AuditError, BnplError
 from bnpl.generative.reports import draw_reports
 from bnpl.sampling.checkpoint import Checkpoint
+from bnpl.sampling.crew import Crew, Result
 from bnpl.sampling.draws import named_latents
-from bnpl.sampling.history import Pool, histories
+from bnpl.sampling.history import Pool
 from bnpl.sampling.mixes import Move
 from bnpl.sampling.options import Options, Rounds
 from bnpl.sampling.pacing import MAX_RUN_BYTES, Pacer
@@ -28,7 +28,6 @@ from bnpl.sampling.tuning import Tuning
 SECONDS_BETWEEN_SAVES = 3.0
 SAVING_SHARE = 0.05  # of the time, at most
 
-Result = TypeVar("Result")
 LogDensity = Callable[[Mapping[str, Any]], Any]
 
 
@@ -78,7 +77,6 @@ class Sampler:
         earlier: tuple[Checkpoint, Draws] | None = None,
     ) -> None:
         self.blueprint, self.moves, self.options, self.log_density = blueprint, moves, options, log_density
-        self.workspaces = [Workspace(blueprint) for _ in range(options.chains)]
         self.groups = group_of_chain(options.chains)
         start = earlier[0] if earlier else self._start()
         example = self._example(start)
@@ -123,23 +121,12 @@ class Sampler:
         reports = draw_reports(model, latents, log_density.shape, rng)
         return Draws(latents | reports, dict(zip(model.structures, np.moveaxis(blocks, 2, 0))), log_density)
 
-    def run(self, progress: bool, save: Callable[[Samples], Any] | None = None) -> Samples:
+    def run(self, crew: Crew, progress: bool, save: Callable[[Samples], Any] | None = None) -> Samples:
         """`save` gets the run as it goes. After an interruption, `samples` holds all rounds that were whole."""
-        with (
-            Display(self.options.chains, progress) as self.display,
-            ThreadPoolExecutor(self.options.workers) as self.threads,
-        ):
-            kernels = [*(move.kernel for move in self.moves), *graft_kernels(self.blueprint, self.moves).values()]
-            own = [each.unit for each in kernels if each.unit and each.built_in]
-            self.display.compile([*loop_units(), *self.blueprint.units(), *own])
-            for move in self.moves:
-                _ = move.kernel.address
+        with closing(crew) as self.crew, Display(self.options.chains, progress) as self.display:
+            crew.start(self.display)
             self.pacer = Pacer(self.options, self.bytes_per_draw, self.samples.now)
-            try:
-                self._advance(save)
-            finally:
-                for workspace in self.workspaces:
-                    workspace.stop[0] = 1
+            self._advance(save)
         return self.samples
 
     def _advance(self, save: Callable[[Samples], Any] | None) -> None:
@@ -160,7 +147,7 @@ class Sampler:
 
     def _histories(self, now: Checkpoint) -> list[Any]:
         used = any(move.kernel.uses_history for move in self.moves)
-        return [histories(self.blueprint, pool.states) if used else {} for pool in now.pools]
+        return [self.crew.share(pool.states) if used else {} for pool in now.pools]
 
     def _each_chain(
         self, now: Checkpoint, pasts: list[Any], action: Callable[[Workspace, Task], Result]
@@ -169,7 +156,7 @@ class Sampler:
             Task(state, self.moves, now.tunings[group].times, pasts[group], self._seed(chain, now.round_number + 1))
             for chain, (state, group) in enumerate(zip(now.states, self.groups))
         ]
-        return list(self.threads.map(action, self.workspaces, tasks))
+        return self.crew.each(action, tasks)
 
     def _after(self, now: Checkpoint, phase: str, results: list[Round]) -> Checkpoint:
         for chain, result in enumerate(results):
@@ -183,7 +170,7 @@ class Sampler:
             done = sum(now.rounds.warmup)
             scouts = ((done + length) // SCOUT_ITERATIONS - done // SCOUT_ITERATIONS) * (early and helped)
             results = self._each_chain(
-                now, self._histories(now), partial(warmup_round, iterations=length, scouts=scouts)
+                now, self._histories(now), partial(warmup_round, iterations=length, scouts=scouts, first=not done)
             )
             pools, tunings = [], []
             for group, (pool, tuning) in enumerate(zip(now.pools, now.tunings)):
@@ -192,7 +179,7 @@ class Sampler:
                     pool.with_states([each.pooled for each in own], [rows for each in own for rows in each.scouted])
                 )
                 tunings.append(tuning.after(self.moves, np.sum([each.main.counts for each in own], axis=0)))
-            pace = sum(each.seconds for each in results) / self.options.workers / length
+            pace = sum(each.seconds for each in results) / self.crew.width / length
             now = self._after(now, "warm-up", [each.main for each in results])
             now = replace(now, pools=tuple(pools), tunings=tuple(tunings), pace=(pace + (now.pace or pace)) / 2)
             yield replace(self.samples, now=now, resume_from=now)

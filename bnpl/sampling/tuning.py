@@ -6,7 +6,7 @@ import numpy as np
 
 from bnpl.engine.loop import ACCEPTED, CALLS, TRIED, WORK
 from bnpl.kernels.registry import RUNS, TREE
-from bnpl.sampling.mixes import Move
+from bnpl.sampling.mixes import DEFAULT_SHARES, Move
 
 # An iteration costs as much as this many instantiated sweeps, but no less than the least work.
 _SWEEPS_PER_ITERATION = 8
@@ -18,6 +18,17 @@ _MOST_GROWTH = 3
 _MEMORY = 0.8
 _DIFFUSE = 0.1
 _USELESS = 0.005
+# Where blocks overlap and a Gibbs step is less work than this, all is easy but to change their number.
+_CHEAP_GIBBS = 400
+_OVERLAPPING_SHARES = {
+    "instantiated": 0.12,
+    "gibbs": 0.3,
+    "split_merge": 0.33,
+    "coagulate": 0.18,
+    "subblocks": 0.04,
+    "reconfigure": 0.015,
+    "transplant": 0.015,
+}
 _SWEEPS = ("instantiated", "gibbs")
 
 
@@ -40,7 +51,7 @@ class Tuning:
 
 
 def _times(moves: list[Move], counts: np.ndarray) -> np.ndarray:
-    names = [move.kernel.name for move in moves]
+    names = list(DEFAULT_SHARES[moves[0].kernel.moves])  # a kernel that stands in for one of these takes its part
     cost = np.maximum(counts[:, WORK], 1) / np.maximum(counts[:, CALLS], 1e-9)
     shares = np.array([move.share for move in moves])
     if moves[0].kernel.moves == RUNS:
@@ -57,11 +68,17 @@ def _times(moves: list[Move], counts: np.ndarray) -> np.ndarray:
 
     # Where a sweep moves many items, no past partition resembles the present one, and sweeps do the mixing.
     acceptance = dict(zip(names, (counts[:, ACCEPTED] + 0.05) / (counts[:, TRIED] + 1)))
-    if acceptance["gibbs"] > _DIFFUSE and acceptance["transplant"] < _USELESS:
+    per_item = dict(zip(names, (counts[:, WORK] + 1) / (counts[:, TRIED] + 1)))
+    diffuse = acceptance["gibbs"] > _DIFFUSE and acceptance["transplant"] < _USELESS
+    if diffuse and per_item["gibbs"] < _CHEAP_GIBBS:
+        shares = np.array([_OVERLAPPING_SHARES[name] for name in names])
+    elif diffuse:
         freed = 0.9 * shares[names.index("transplant")]
         shares[names.index("transplant")] -= freed
         shares[~grouped] *= 1 + freed / shares[~grouped].sum()
 
-    sweep = min(cost[names.index("instantiated")], cost[names.index("gibbs")])
-    budget = max(_SWEEPS_PER_ITERATION * max(sweep, cost[names.index("gibbs")] / 30), _LEAST_WORK)
+    sweep, collapsed = cost[names.index("instantiated")], cost[names.index("gibbs")]
+    if moves[names.index("gibbs")].kernel.name == "gibbs":
+        sweep = max(min(sweep, collapsed), collapsed / 30)
+    budget = max(_SWEEPS_PER_ITERATION * sweep, _LEAST_WORK)
     return np.clip(shares * budget / cost, 1e-3, _MOST_TIMES)

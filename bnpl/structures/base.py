@@ -19,3 +19,4 @@ class PartitionPrior:
     pack: Callable[..., Array]  # (**arguments of the law) -> a row of parameters
     log_open: Callable[..., Array]
     log_block: Callable[..., Array]
+    urn: bool = True  # a block draws an item by its size plus a constant; otherwise by a constant alone

@@ -22,4 +22,4 @@ def known_block(parameters: Array, size: Array, label: Array) -> Array:
 
 
 DIRICHLET_LABELS = PartitionPrior("Dirichlet-categorical", pack, dirichlet_open, dirichlet_block)
-KNOWN_WEIGHTS = PartitionPrior("categorical", lambda p: p, known_open, known_block)
+KNOWN_WEIGHTS = PartitionPrior("categorical", lambda p: p, known_open, known_block, urn=False)

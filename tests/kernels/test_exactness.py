@@ -7,7 +7,17 @@ from compositions import posterior_of
 
 from bnpl.testing import check_kernel
 
-KERNELS = ["gibbs", "instantiated", "split_merge", "jain_neal", "coagulate", "subblocks", "reconfigure", "transplant"]
+KERNELS = [
+    "gibbs",
+    "random_gibbs",
+    "instantiated",
+    "split_merge",
+    "jain_neal",
+    "coagulate",
+    "subblocks",
+    "reconfigure",
+    "transplant",
+]
 REPEATS = {"transplant": 10}
 MODELS = [
     "pitman_yor",

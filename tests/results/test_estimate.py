@@ -3,6 +3,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -78,3 +79,28 @@ def test_text_stays_text_in_csv():
     assert [row[0] for row in rows] == ["'=title", *(f"'{each}" for each in texts[:5]), *texts[5:]]
     assert rows[1][1] == "-0.5"
     assert '"a;=1+1"' in as_csv({"a": texts})
+
+
+def test_a_draw_for_a_report_is_no_study_and_reports_reach_the_table(command):
+    Path("s.csv").write_text("study,effect,se\nLi 1999,0.1,0.1\nNg 2001,0.2,0.1\nOh 2002,0.9,0.1\n")
+    assert "theta_new" not in command("run", "meta_analysis", "s.csv", "--warmup", 20, "--draws", 20).stdout
+    assert not command("summary", "run.nc", "--var", "study", "--labels", "l.csv", "--parameters", "p.csv").returncode
+    assert pd.read_csv("l.csv")["study"].tolist() == pd.read_csv("p.csv")["index 1"].tolist()
+    assert pd.read_csv("p.csv")["mean"].tolist() == pytest.approx([0.15, 0.15, 0.9], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("prior", "blocks", "undecided"),
+    [("z ~ CRP(N, 0.001)", "z", [True]), ("z[i] ~ Categorical([0.25, 0.25, 0.25, 0.25]) for i in N", 4, [])],
+)
+def test_an_item_between_blocks_is_undecided_if_there_is_a_label_to_spare(prior, blocks, undecided):
+    model = bnpl.compile(f"""
+        data x[N]
+        {prior}
+        mu[k] ~ Normal(0, 30) for k in {blocks}
+        x[i] ~ Normal(mu[z[i]], 1) for i in N
+    """)
+    x = [*np.repeat([-30, -10, 10, 30], 8), np.nan]
+    summary = model.bind({"x": x}).sample(warmup=50, draws=100, seed=1, progress=False).summary()
+    assert [each.undecided for each in summary.structures[0].blocks] == [False] * 4 + undecided
+    assert ("(undecided) 32" in str(summary)) == bool(undecided)

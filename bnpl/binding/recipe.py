@@ -1,0 +1,35 @@
+"""A bound model as plain values, from which another process can bind it again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnpl.binding.bound import BoundModel, bind
+from bnpl.binding.holdout import Holdout
+from bnpl.binding.inputs import bind_inputs
+from bnpl.checker import check
+from bnpl.compiler import lower, tell
+from bnpl.data.arrays import DataArray
+from bnpl.data.naming import Naming
+from bnpl.errors import Source
+from bnpl.reading.dataset import Dataset
+from bnpl.syntax.parser import parse
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model_name: str
+    model_text: str
+    data: Mapping[str, DataArray]
+    held: Mapping[str, np.ndarray]  # the places of the entries that were hidden
+    prior_only: bool
+    settings: Mapping[str, np.ndarray]
+    naming: Naming
+
+    def bind(self) -> BoundModel:
+        source = Source(self.model_name, self.model_text)
+        program = parse(source)
+        story, data = tell(program, check(program, source), self.settings), Dataset(dict(self.data), self.naming)
+        inputs = bind_inputs(story, data, self.settings, Holdout(chosen=self.held), self.prior_only)
+        return bind(lower(story), inputs, self.prior_only)

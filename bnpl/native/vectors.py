@@ -1,0 +1,89 @@
+"""Arithmetic that is written out for the processor's vector unit, where Numba's own loops would be short or branch."""
+
+import math
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from bnpl.native.units import inline
+
+LANES = 16
+
+_FLOAT = ir.DoubleType()
+_VECTOR = ir.VectorType(_FLOAT, LANES)
+
+# The first part of log 2 has so few bits that its multiples are exact.
+_LOG_2_HIGH, _LOG_2_LOW = round(math.log(2) * 2**32) / 2**32, -4.2009150726810846e-11
+_ROUNDER = 1.5 * 2**52  # adding it leaves the nearest whole number in the last bits
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+
+
+@inline
+def padded(count: int) -> int:
+    return (count + LANES - 1) & -LANES
+
+
+def _multiply_add(builder: Any, *values: Any) -> Any:
+    kind, name = values[0].type, f"v{LANES}f64" if values[0].type == _VECTOR else "f64"
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fmuladd.{name}")
+    return builder.call(function, values)
+
+
+@intrinsic
+def _fused(_: Any, first: Any, second: Any, third: Any) -> Any:
+    """`first * second + third`, in one instruction where there is one."""
+    return types.float64(*[types.float64] * 3), lambda _, builder, __, values: _multiply_add(builder, *values)
+
+
+@intrinsic
+def _bits_of(_: Any, number: Any) -> Any:
+    return types.int64(types.float64), lambda _, builder, __, values: builder.bitcast(values[0], ir.IntType(64))
+
+
+@intrinsic
+def _from_bits(_: Any, bits: Any) -> Any:
+    return types.float64(types.int64), lambda _, builder, __, values: builder.bitcast(values[0], _FLOAT)
+
+
+@inline
+def quick_exp(x: float) -> float:
+    """For `x` from -700 to 700. It has no branch or call, so a loop over it is vectorised."""
+    shifted = _fused(x, 1 / math.log(2), _ROUNDER)
+    twos = shifted - _ROUNDER
+    rest, total = _fused(twos, -_LOG_2_LOW, _fused(twos, -_LOG_2_HIGH, x)), 0.0
+    for step in range(len(_EXP_SERIES)):
+        total = _fused(total, rest, _EXP_SERIES[step])
+    return _from_bits(_bits_of(total) + (_bits_of(shifted) << 52))
+
+
+@intrinsic
+def add_rows(_: Any, out: Any, length: Any, source: Any, starts: Any, factors: Any, count: Any) -> Any:
+    """For each `e < count`, `out[:length] += factors[e] * source.ravel()[starts[e]:][:length]`.
+
+    The sums stay in registers. `out` and the rows must have room for `padded(length)` numbers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        out, source, starts, factors = (
+            context.make_array(signature.args[each])(context, builder, values[each]).data for each in (0, 2, 3, 4)
+        )
+
+        def vector_at(numbers: Any, index: Any) -> Any:
+            return builder.bitcast(builder.gep(numbers, [index]), _VECTOR.as_pointer())
+
+        total, first_lane = cgutils.alloca_once(builder, _VECTOR), ir.Constant(ir.VectorType(ir.IntType(32), LANES), 0)
+        with cgutils.for_range_slice(builder, cgutils.intp_t(0), values[1], cgutils.intp_t(LANES)) as (lane, _):
+            builder.store(builder.load(vector_at(out, lane), align=8), total)
+            with cgutils.for_range(builder, values[5]) as loop:
+                start, factor = (builder.load(builder.gep(each, [loop.index])) for each in (starts, factors))
+                spread = builder.insert_element(_VECTOR(ir.Undefined), factor, ir.IntType(32)(0))
+                row = builder.load(vector_at(source, builder.add(start, lane)), align=8)
+                product = builder.shuffle_vector(spread, spread, first_lane), row
+                builder.store(_multiply_add(builder, *product, builder.load(total)), total)
+            builder.store(builder.load(total), vector_at(out, lane), align=8)
+        return context.get_dummy_value()
+
+    return types.none(out, types.int64, source, starts, factors, types.int64), generate

@@ -1,0 +1,97 @@
+"""Starts for large data, where a random one would take too long to find the blocks.
+
+From one block, each cycle cuts every block by k-means in an embedding, sweeps, and lets the blocks join again where the
+model prefers that. It ends when a cycle finds no more blocks.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bnpl.binding.bound import BoundModel, BoundPartition
+from bnpl.data.arrays import order_by
+from bnpl.engine.workspace import State, Step, Workspace
+from bnpl.kernels.registry import JOIN_BLOCKS
+from bnpl.native.units import Unit
+from bnpl.sampling.embedding import embed, embedding_units
+from bnpl.sampling.mixes import LARGE, built_in
+
+_FIRST_BLOCKS = 64
+_MOST_BLOCKS = 400
+_MOST_CYCLES = 8
+_LEAST_PART = 8  # items
+_SAMPLE = 50  # points for each centre
+_BATCH = 20_000
+
+
+def large_partitions(model: BoundModel) -> list[str]:
+    read = {name for table in model.tables for term in table.terms for name in term.cell_map.slots}
+    return [
+        name
+        for name, each in model.partitions.items()
+        if name in read and each.items >= LARGE and not each.steps and not model.trees
+    ]
+
+
+def start_units(model: BoundModel) -> list[Unit]:
+    kernels = (each.unit for each in (JOIN_BLOCKS, built_in("instantiated")))
+    return [*embedding_units(), *filter(None, kernels)] if large_partitions(model) else []
+
+
+def good_start(workspace: Workspace, state: State, seed: np.random.SeedSequence) -> State:
+    """Small partitions and all else stay as they are in `state`, until they are sampled."""
+    blueprint = workspace.blueprint
+    if not (names := large_partitions(blueprint.model)):
+        return state
+    rng, order = np.random.default_rng(seed.spawn(1)[0]), list(blueprint.model.structures)
+    sweeps, joins = (
+        [Step(kernel.name, kernel.address, order.index(name), 1) for name in names]
+        for kernel in (built_in("instantiated"), JOIN_BLOCKS)
+    )
+    labels, best = state.labels.copy(), (-np.inf, 0)
+    for name in names:
+        labels[blueprint.part(name)] = 0
+    for cycle in range(_MOST_CYCLES):
+        for name in names:
+            own = labels[blueprint.part(name)]
+            own[:] = _cut(
+                blueprint.model.partitions[name], own, embed(blueprint, name, own, 6 if cycle else 10, rng), rng
+            )
+        steps = sweeps * (1 if cycle else 2) + 2 * joins + sweeps
+        found = workspace.run(replace(state, labels=labels), steps, seed.spawn(1)[0], 1)
+        density, blocks = found.log_density[-1], found.blocks.sum()
+        state = found.state if density > best[0] else state
+        if density <= best[0] or blocks <= best[1] or blocks > _MOST_BLOCKS:
+            break
+        labels, best = state.labels.copy(), (density, blocks)
+    return state
+
+
+def _cut(partition: BoundPartition, labels: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    sizes, cut, used = np.bincount(labels), np.empty_like(labels), 0
+    blocks = int(np.count_nonzero(sizes))
+    parts = min(max(2, _FIRST_BLOCKS // blocks), (partition.limit or partition.items) // blocks)
+    for members in np.split(order_by(labels), sizes[sizes > 0].cumsum()[:-1]):
+        own = min(parts, len(members) // _LEAST_PART + 1)
+        centres = _k_means(points[rng.choice(members, _SAMPLE * own)].astype(float), own, rng)
+        for first in range(0, len(members), _BATCH):
+            cut[members[first : first + _BATCH]] = used + _nearest(points[members[first : first + _BATCH]], centres)
+        used += own
+    cut = np.where(partition.known >= 0, used + partition.known, cut)
+    return (np.cumsum(np.bincount(cut) > 0) - 1)[cut]
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return (0.5 * (centres**2).sum(axis=1) - points @ centres.T).argmin(axis=1)
+
+
+def _k_means(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each first centre is drawn by its squared distance from those before."""
+    centres, distances = np.empty((count, points.shape[1])), np.full(len(points), 1e30)
+    for place in range(count):
+        centres[place] = points[rng.choice(len(points), p=distances / distances.sum())]
+        distances = np.minimum(distances, ((points - centres[place]) ** 2).sum(axis=1) + 1e-30)
+    for _ in range(5):
+        member = _nearest(points, centres) == np.arange(count)[:, None]
+        centres = (member @ points + 1e-6 * centres) / (member.sum(axis=1, keepdims=True) + 1e-6)
+    return centres
