@@ -214,11 +214,10 @@ def _term(listing: Listing, table: BoundTable, centre: np.ndarray, levels: np.nd
     if table.family.centred:
         observed = replace(observed, values=observed.values - centre[observed.keys])
     parts = []
-    constants = _statistics(use, observed, width)[2]
-    for each in (observed, *listing.corrections):
-        offsets, amounts, _ = _statistics(use, each, width)
-        rows, columns = np.nonzero(amounts)
-        parts.append(Term(listing.cell_map, each.items[rows], offsets[rows, columns], amounts[rows, columns]))
+    for each in (*listing.corrections, observed):
+        offsets, amounts, constants = _statistics(use, each, width)
+        listed = amounts != 0
+        parts.append(Term(listing.cell_map, each.items.repeat(listed.sum(axis=1), 0), offsets[listed], amounts[listed]))
     (term,) = merged(parts)
     if listing.zeros:
         offsets, amounts, _ = _statistics(use, listing.zeros, width)
@@ -234,6 +233,8 @@ def summed(term: Term) -> Term:
     keys = [*term.items.T, term.offsets]
     if math.prod(shape := [int(each.max()) + 1 for each in keys]) < 2**63:
         keys = [np.ravel_multi_index(keys, shape)]
+        if (keys[0][1:] > keys[0][:-1]).all() and term.amounts.all():
+            return term
     order = np.lexsort(keys[::-1])
     starts = np.flatnonzero(np.r_[True, np.any([np.diff(each[order]) != 0 for each in keys], axis=0)])
     amounts = np.add.reduceat(term.amounts[order], starts)
@@ -270,7 +271,8 @@ def merged(terms: list[Term]) -> tuple[Term, ...]:
         alike = [term for term in terms if term.cell_map == cell_map]
         backgrounds: list[Array] = [term.background for term in alike if term.background is not None]
         items, offsets, amounts = map(
-            np.concatenate, zip(*((each.items, each.offsets, each.amounts) for each in alike))
+            lambda own: np.concatenate(own) if own[1:] else own[0],
+            zip(*((each.items, each.offsets, each.amounts) for each in alike)),
         )
         background = np.sum(backgrounds, axis=0) if backgrounds else None
         result.append(Term(cell_map, items, offsets, amounts, background, max(each.layers for each in alike)))

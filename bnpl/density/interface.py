@@ -18,6 +18,7 @@ from bnpl.maths import Array
 
 # Under `jit` the number of blocks has a bound: by default, as many as keep each table to this size.
 DEFAULT_TABLE_SIZE = 2**20
+_SMALL = 1_000_000
 
 
 class LogDensity:
@@ -54,7 +55,9 @@ class LogDensity:
         entries = [
             [self._entries(term, None if traced else labels) for term in each.terms] for each in self.model.tables
         ]
-        function = partial(self._compiled(capacities), entries)
+        numbers_read = sum(each.size for each in jax.tree.leaves((entries, labels)))
+        small = not traced and numbers_read < _SMALL and max(capacities, default=0) <= 1024
+        function = partial(self._compiled(capacities, small), entries)
         if traced:
             return _in_64_bits(function, numbers, labels)
         with jax.enable_x64(True):
@@ -102,8 +105,20 @@ class LogDensity:
             wanted = 2 ** int(max(1023, (children * (children - 1) // 2).sum())).bit_length()
         return min(math.comb(leaves, 2), wanted)
 
-    def _compile(self, capacities: tuple[int, ...]) -> Callable[..., jax.Array]:
-        return jax.jit(partial(log_joint, self.model, dict(zip(self.model.structures, capacities))))
+    def _compile(self, capacities: tuple[int, ...], small: bool) -> Callable[..., jax.Array]:
+        function = partial(log_joint, self.model, dict(zip(self.model.structures, capacities)))
+        return jax.jit(function, compiler_options=_hasty_options() if small else None)
+
+
+@cache
+def _hasty_options() -> dict[str, Any]:
+    """They cut the time to compile to a third, which is nearly all that a small density costs."""
+    options = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+    try:
+        jax.jit(lambda: (), compiler_options=options).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        return {}  # XLA's options change between its releases
+    return options
 
 
 def _array(value: Any, dtype: Any = None) -> Array:

@@ -3,10 +3,12 @@
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from bnpl.families import normal
 from bnpl.families.base import Family, Likelihood, Role, Stage
 from bnpl.maths import Array, join, log, log_gamma_draw, remembered_rising
+from bnpl.native.intrinsics import place
 
 
 def pack(mean: Array, var: Array, shape: Array, scale: Array, factor: Array, centre: Array) -> Array:
@@ -14,17 +16,25 @@ def pack(mean: Array, var: Array, shape: Array, scale: Array, factor: Array, cen
     return join(mean - centre, factor / var, shape, scale * factor, shape * log(scale * factor))
 
 
-def log_marginal(stats: Array, prior: Array, memo: Array) -> Array:
+@register_jitable(error_model="numpy", forceinline=True)
+def _less_shrinkage(stats: Array, prior: Array, memo: Array) -> Array:
     mean, kappa, shape, scale = prior[0], prior[1], prior[2], prior[3]
     count, weight, average = stats[0], stats[1], stats[2] / stats[1]
     shrinkage = kappa / (kappa + weight)
     squares = abs(stats[3] - average * stats[2]) + shrinkage * weight * (average - mean) ** 2
-    return (
-        prior[4]
-        + remembered_rising(memo, 0, shape, count, 0.5)
-        + 0.5 * log(shrinkage)
-        - (shape + 0.5 * count) * log(scale + 0.5 * squares)
-    )
+    return prior[4] + remembered_rising(memo, 0, shape, count, 0.5) - (shape + 0.5 * count) * log(scale + 0.5 * squares)
+
+
+def log_marginal(stats: Array, prior: Array, memo: Array) -> Array:
+    return _less_shrinkage(stats, prior, memo) + 0.5 * log(prior[1] / (prior[1] + stats[1]))
+
+
+def native_log_marginal(stats: Array, prior: Array, memo: Array) -> float:
+    """The weight is mostly the count, so its logarithm is worth keeping."""
+    column = place(2 * np.int64(stats[0]) & memo.shape[1] - 2)
+    if memo[1, column] != stats[1]:
+        memo[1, column], memo[1, column + place(1)] = stats[1], 0.5 * log(prior[1] / (prior[1] + stats[1]))
+    return _less_shrinkage(stats, prior, memo) + memo[1, column + place(1)]
 
 
 def draw(stats: Array, prior: Array, rng: np.random.Generator, out: Array) -> None:
@@ -59,10 +69,12 @@ FAMILY = Family(
         Likelihood("Normal", {"mean": Role("mean"), "var": Role("var", scaled=True)}, normal.weighted_moments),
     ),
     width=4,
+    memos=2,
     centred=True,
     prior_location=lambda mean, var, shape, scale: (mean, (var * scale / shape) ** 0.5),
     pack=pack,
     log_marginal=log_marginal,
+    native_log_marginal=native_log_marginal,
     draw=draw,
     update=update,
 )

@@ -16,7 +16,8 @@ from bnpl.native.units import Unit
 from bnpl.sampling.embedding import embed, embedding_units
 from bnpl.sampling.mixes import LARGE, built_in
 
-_FIRST_BLOCKS = 64
+_FIRST_BLOCKS = 64, 256  # half the square root of the items, within these bounds
+_HUGE = 50_000
 _MOST_BLOCKS = 400
 _MOST_CYCLES = 8
 _LEAST_PART = 8  # items
@@ -55,13 +56,15 @@ def good_start(workspace: Workspace, state: State, seed: np.random.SeedSequence)
         for name in names:
             own = labels[blueprint.part(name)]
             own[:] = _cut(
-                blueprint.model.partitions[name], own, embed(blueprint, name, own, 6 if cycle else 10, rng), rng
+                blueprint.model.partitions[name], own, embed(blueprint, name, own, 8 if cycle else 10, rng), rng
             )
-        steps = sweeps * (1 if cycle else 2) + 2 * joins + sweeps
+        # Where a block was cut in vain, a sweep moves many items to and fro. Huge blocks can be judged without it.
+        steps = sweeps * (0 if blueprint.items >= _HUGE else 1 if cycle else 2) + 2 * joins + sweeps
         found = workspace.run(replace(state, labels=labels), steps, seed.spawn(1)[0], 1)
         density, blocks = found.log_density[-1], found.blocks.sum()
-        state = found.state if density > best[0] else state
-        if density <= best[0] or blocks <= best[1] or blocks > _MOST_BLOCKS:
+        better = density > best[0] and blocks > len(names)
+        state = found.state if better else state
+        if not better or blocks <= best[1] or blocks > _MOST_BLOCKS:
             break
         labels, best = state.labels.copy(), (density, blocks)
     return state
@@ -70,7 +73,8 @@ def good_start(workspace: Workspace, state: State, seed: np.random.SeedSequence)
 def _cut(partition: BoundPartition, labels: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     sizes, cut, used = np.bincount(labels), np.empty_like(labels), 0
     blocks = int(np.count_nonzero(sizes))
-    parts = min(max(2, _FIRST_BLOCKS // blocks), (partition.limit or partition.items) // blocks)
+    wanted = int(np.clip(partition.items**0.5 / 2, *_FIRST_BLOCKS)) if blocks == 1 else 2
+    parts = min(wanted, (partition.limit or partition.items) // blocks)
     for members in np.split(order_by(labels), sizes[sizes > 0].cumsum()[:-1]):
         own = min(parts, len(members) // _LEAST_PART + 1)
         centres = _k_means(points[rng.choice(members, _SAMPLE * own)].astype(float), own, rng)

@@ -18,17 +18,10 @@ _MOST_GROWTH = 3
 _MEMORY = 0.8
 _DIFFUSE = 0.1
 _USELESS = 0.005
-# Where blocks overlap and a Gibbs step is less work than this, all is easy but to change their number.
-_CHEAP_GIBBS = 400
-_OVERLAPPING_SHARES = {
-    "instantiated": 0.12,
-    "gibbs": 0.3,
-    "split_merge": 0.33,
-    "coagulate": 0.18,
-    "subblocks": 0.04,
-    "reconfigure": 0.015,
-    "transplant": 0.015,
-}
+# Where blocks split and merge this readily and Gibbs steps are this cheap, what is slow is the number of blocks.
+_LOOSE, _CHEAP_GIBBS = 0.02, 400
+_LOOSE_SHARES = {"instantiated": 0.15, "split_merge": 0.35, "coagulate": 0.4}
+_LEAST_SHARE = 0.015
 _SWEEPS = ("instantiated", "gibbs")
 
 
@@ -69,10 +62,14 @@ def _times(moves: list[Move], counts: np.ndarray) -> np.ndarray:
     # Where a sweep moves many items, no past partition resembles the present one, and sweeps do the mixing.
     acceptance = dict(zip(names, (counts[:, ACCEPTED] + 0.05) / (counts[:, TRIED] + 1)))
     per_item = dict(zip(names, (counts[:, WORK] + 1) / (counts[:, TRIED] + 1)))
-    diffuse = acceptance["gibbs"] > _DIFFUSE and acceptance["transplant"] < _USELESS
-    if diffuse and per_item["gibbs"] < _CHEAP_GIBBS:
-        shares = np.array([_OVERLAPPING_SHARES[name] for name in names])
-    elif diffuse:
+    per_work = dict(zip(names, counts[:, ACCEPTED] / (counts[:, WORK] + 1)))
+    loose = acceptance["split_merge"] > _LOOSE and per_work["split_merge"] > 20 * per_work["transplant"]
+    if loose and per_item["gibbs"] < _CHEAP_GIBBS:
+        wanted = _LOOSE_SHARES | {"gibbs": np.clip(3 * acceptance["gibbs"], 0.1, 1)}
+        shares = np.array([wanted.get(name, _LEAST_SHARE) for name in names])
+        # Scalars such as a concentration follow that number, so shorter iterations pay.
+        shares /= 2 * shares.sum()
+    elif acceptance["gibbs"] > _DIFFUSE and acceptance["transplant"] < _USELESS:
         freed = 0.9 * shares[names.index("transplant")]
         shares[names.index("transplant")] -= freed
         shares[~grouped] *= 1 + freed / shares[~grouped].sum()

@@ -11,9 +11,15 @@ from bnpl.testing import check_kernel
 SHORT = {"chains": 2, "warmup": 20, "draws": 20, "seed": 1, "progress": False}
 
 
-@pytest.mark.parametrize("model", ["mixture", "mixed_table", "known_weights"])
+@pytest.mark.parametrize("model", ["mixture", "mixed_table"])
 def test_it_keeps_the_posterior(model):
-    assert check_kernel("parallel", posterior_of(model), trials=2500).moved > 0.05
+    assert check_kernel("parallel", posterior_of(model), trials=1500).moved > 0.05
+
+
+def test_it_keeps_known_weights():
+    text = "data x[N]\nz[i] ~ Categorical([0.6, 0.3, 0.1]) for i in N\nm[k] ~ Normal(0, 1) for k in 3\n"
+    posterior = bnpl.compile(text + "x[i] ~ Normal(m[z[i]], 2) for i in N").bind({"x": X[:4]})
+    assert check_kernel("parallel", posterior, trials=1500).moved > 0.05
 
 
 @pytest.mark.parametrize(

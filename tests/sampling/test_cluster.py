@@ -7,7 +7,6 @@ import socket
 from pathlib import Path
 
 import numpy as np
-import pytest
 from distributed import Client, LocalCluster
 
 import bnpl
