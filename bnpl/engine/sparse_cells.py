@@ -17,6 +17,8 @@ from bnpl.families import Family
 from bnpl.native.structs import Floats, Ints
 from bnpl.native.units import Unit, helper, inline, specialised
 
+_widened: Any = np.int64  # so that a function is compiled for one kind of integer
+
 _NONE = -1
 _CANDIDATES = 2  # their row of `by_size`
 
@@ -149,14 +151,14 @@ def sparse_units(family: Family) -> FamilyUnits:
             end = cells.first_end[side, slot]
             while end != _NONE:
                 other = cells.slot_of_end[end ^ 1]
-                run = np.int64(cells.found[side, other])
+                run = _widened(cells.found[side, other])
                 if _on_diagonal(cells, slot, other):
                     diagonal = end // 2
                 elif run != _NONE:
                     total += cell_gain(table, end // 2, (run, _NONE, _NONE), False) - blank_gain(table, size, run)
                 end = cells.next_end[end]
         if _on_diagonal(cells, slot, slot):
-            runs = np.int64(cells.found[0, slot]), np.int64(cells.found[1, slot]), np.int64(cells.found[0, HAND])
+            runs = _widened(cells.found[0, slot]), _widened(cells.found[1, slot]), _widened(cells.found[0, HAND])
             total += cell_gain(table, diagonal, runs, True)
             total -= blank_gain(table, size, runs[0]) + blank_gain(table, size, runs[1])
         return total
@@ -164,13 +166,13 @@ def sparse_units(family: Family) -> FamilyUnits:
     def weigh_sparse(table: Table, blocks: Blocks, slots: Ints, count: int, weights: Floats, everywhere: bool) -> None:
         cells, classes = table.sparse[0], _sort_into_classes(table)
         for candidate in range(count):
-            size = np.int64(blocks.size[slots[candidate]])
+            size = _widened(blocks.size[slots[candidate]])
             if not cells.by_size[_CANDIDATES, size]:
                 cells.by_size[_CANDIDATES, size], cells.gains[candidate] = candidate + 1, 0.0
                 for own in cells.classes[:classes]:
-                    cells.gains[candidate] += own[1] * blank_gain(table, size, np.int64(own[0]))
+                    cells.gains[candidate] += own[1] * blank_gain(table, size, _widened(own[0]))
             weights[candidate] += cells.gains[cells.by_size[_CANDIDATES, size] - 1]
-            weights[candidate] += beyond_blank(table, np.int64(slots[candidate]), size)
+            weights[candidate] += beyond_blank(table, _widened(slots[candidate]), size)
         for candidate in range(count):
             cells.by_size[_CANDIDATES, blocks.size[slots[candidate]]] = 0
         for piece in range(0, table.pieces, table.keys):
@@ -183,9 +185,9 @@ def sparse_units(family: Family) -> FamilyUnits:
             _mark(cells, slot, side, True)
         for piece in range(0, table.pieces, table.keys):
             side, other = _side_and_other(table, piece)
-            size, diagonal = np.int64(cells.sides[side].size[slot]), _on_diagonal(cells, slot, other)
+            size, diagonal = _widened(cells.sides[side].size[slot]), _on_diagonal(cells, slot, other)
             side, other = (0, slot) if diagonal else (side, other)
-            cell, is_new = np.int64(cells.found[side, other]), cells.found[side, other] == _NONE
+            cell, is_new = _widened(cells.found[side, other]), cells.found[side, other] == _NONE
             if is_new and not diagonal and table.piece_places[piece, BLANK] >= 0:
                 gain += sign * blank_gain(table, size, piece)
                 continue

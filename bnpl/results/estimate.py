@@ -47,7 +47,8 @@ def estimate(draws: np.ndarray, likeliest: np.ndarray, most_blocks: int = 0) -> 
         best = min(best, (search.loss, search.labels.copy()), key=lambda each: round(each[0], 8))
     labels = by_first_appearance(best[1])
     batches = np.array_split(draws, min(len(draws), 1 + draws.size // _LABELS))
-    return Estimate(labels, sum(_times_matched(_numbered_across(each), labels) for each in batches) / len(draws))
+    matched = sum((_times_matched(_numbered_across(each), labels) for each in batches), np.zeros(items))
+    return Estimate(labels, matched / len(draws))
 
 
 def modal_labels(draws: np.ndarray) -> Estimate:

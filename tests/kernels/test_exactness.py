@@ -45,6 +45,7 @@ BREAKS = [
         "tally(partition, redraw",
         "partition.label[item] == partition.label[0] or tally(partition, redraw",
     ),
+    ("gibbs", "random_gibbs", "random_below(partition.items, rng)", "random_below(partition.blocks.count, rng)"),
     ("instantiated", "instantiated", "chosen = choose", "partition.weights[0] += 0.5; chosen = choose"),
     ("split_merge", "split_merge", "log_target(partition) - forward > threshold", "log_target(partition) > threshold"),
     ("split_merge", "jain_neal", "chance if scan == scans or", "chance if scan == 0 or"),
