@@ -4,6 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -40,6 +41,9 @@ class Enumeration:
         """Which state each row is, or -1 if it has probability zero."""
         numbers = {row.tobytes(): number for number, row in enumerate(self.labels)}
         return np.array([numbers.get(row.tobytes(), -1) for row in labels.astype(np.int32)])
+
+
+_ENUMERATED: WeakKeyDictionary[Posterior, Enumeration] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,10 @@ def enumerate_posterior(posterior: Posterior) -> Enumeration:
     """The exact posterior, from the JAX density. All latents must be partitions or trees."""
     import jax
 
+    from bnpl.density.interface import hasty_options
+
+    if posterior in _ENUMERATED:
+        return _ENUMERATED[posterior]
     if others := [name for name in posterior.latents if name not in posterior.bound.structures]:
         raise BnplError(
             f"cannot enumerate {', '.join(others)}; fix scalars with params, and fill in partly missing rows"
@@ -120,14 +128,15 @@ def enumerate_posterior(posterior: Posterior) -> Enumeration:
     labels = all_states(posterior.blueprint)
     states = named_latents(posterior.blueprint, labels, np.zeros((len(labels), 0)))
     with jax.enable_x64(True):
-        log_density = np.asarray(jax.vmap(posterior.log_density)(states))
+        log_density = np.asarray(jax.jit(jax.vmap(posterior.log_density), compiler_options=hasty_options())(states))
     weights = np.exp(log_density - log_density.max())
     for name, each in posterior.bound.partitions.items():
         if each.limit and not each.labelled:
             weights *= [math.perm(each.limit, max(row) + 1) for row in states[name]]
     kept = log_density > -np.inf
     states = {name: each[kept] for name, each in states.items()}
-    return Enumeration(labels[kept], states, log_density[kept], weights[kept] / weights.sum())
+    _ENUMERATED[posterior] = Enumeration(labels[kept], states, log_density[kept], weights[kept] / weights.sum())
+    return _ENUMERATED[posterior]
 
 
 def _step_from_each(

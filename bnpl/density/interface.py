@@ -107,11 +107,11 @@ class LogDensity:
 
     def _compile(self, capacities: tuple[int, ...], small: bool) -> Callable[..., jax.Array]:
         function = partial(log_joint, self.model, dict(zip(self.model.structures, capacities)))
-        return jax.jit(function, compiler_options=_hasty_options() if small else None)
+        return jax.jit(function, compiler_options=hasty_options() if small else None)
 
 
 @cache
-def _hasty_options() -> dict[str, Any]:
+def hasty_options() -> dict[str, Any]:
     """They cut the time to compile to a third, which is nearly all that a small density costs."""
     options = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
     try:

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -81,7 +82,10 @@ class Cluster:
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
-            yield
+            with warnings.catch_warnings():
+                # Dask would have large pools scattered; see `share`.
+                warnings.filterwarnings("ignore", "Sending large graph")
+                yield
         except KilledWorker:
             raise BnplError("one round ended several workers, which may lack memory; then use --resume") from None
         except (OSError, CancelledError) as error:
@@ -105,7 +109,8 @@ class Cluster:
 
     def share(self, pool: np.ndarray) -> Any:
         # Scattered data would die with their worker. The scheduler keeps a task's arguments.
-        return self.client.submit(np.asarray, pool, pure=False)
+        with self._explained():
+            return self.client.submit(np.asarray, pool, pure=False)
 
     def each(self, action: Callable[[Workspace, Task], Result], tasks: list[Task]) -> list[Result]:
         with self._explained():

@@ -25,24 +25,22 @@ _SAMPLE = 50  # points for each centre
 _BATCH = 20_000
 
 
-def large_partitions(model: BoundModel) -> list[str]:
+def _started_well(model: BoundModel) -> list[str]:
+    """If one partition is large, all: blocks of rows cannot be judged against random blocks of columns."""
     read = {name for table in model.tables for term in table.terms for name in term.cell_map.slots}
-    return [
-        name
-        for name, each in model.partitions.items()
-        if name in read and each.items >= LARGE and not each.steps and not model.trees
-    ]
+    names = [name for name, each in model.partitions.items() if name in read and not each.steps and not model.trees]
+    return names if any(model.partitions[name].items >= LARGE for name in names) else []
 
 
 def start_units(model: BoundModel) -> list[Unit]:
     kernels = (each.unit for each in (JOIN_BLOCKS, built_in("instantiated")))
-    return [*embedding_units(), *filter(None, kernels)] if large_partitions(model) else []
+    return [*embedding_units(), *filter(None, kernels)] if _started_well(model) else []
 
 
 def good_start(workspace: Workspace, state: State, seed: np.random.SeedSequence) -> State:
-    """Small partitions and all else stay as they are in `state`, until they are sampled."""
+    """`state` gives the scalars, and is the result where the data are small or nothing is found."""
     blueprint = workspace.blueprint
-    if not (names := large_partitions(blueprint.model)):
+    if not (names := _started_well(blueprint.model)):
         return state
     rng, order = np.random.default_rng(seed.spawn(1)[0]), list(blueprint.model.structures)
     sweeps, joins = (

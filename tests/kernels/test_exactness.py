@@ -42,8 +42,8 @@ BREAKS = [
     (
         "gibbs",
         "gibbs",
-        "tally(partition, redraw",
-        "partition.label[item] == partition.label[0] or tally(partition, redraw",
+        "one[0] = item\n        tally",
+        "one[0] = item\n        partition.label[item] == partition.label[0] or tally",
     ),
     ("gibbs", "random_gibbs", "random_below(partition.items, rng)", "random_below(partition.blocks.count, rng)"),
     ("instantiated", "instantiated", "chosen = choose", "partition.weights[0] += 0.5; chosen = choose"),
