@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bnpl.data.arrays import MAX_DENSE, Coordinates, DataArray, sparse
+from bnpl.data.arrays import MAX_DENSE, Coordinates, DataArray, from_places, sparse
 from bnpl.data.edges import swapped
 from bnpl.errors import BnplError, plural
 from bnpl.reading.declared import Declared
@@ -105,6 +105,8 @@ class EntryList:
 
     def _join_directions(self) -> None:
         mirrors = self._mirrors()
+        if not self.piece.directed and np.diff(np.sort(np.minimum(self.places, mirrors))).all():
+            return  # each pair is listed once
         reverse = sparse(self.shape, np.unravel_index(mirrors, self.shape), np.arange(1.0, len(mirrors) + 1))
         partner = reverse[np.unravel_index(self.places, self.shape)].astype(np.int64) - 1
         apart = mirrors != self.places
@@ -138,7 +140,7 @@ class EntryList:
                 raise BnplError(
                     f"'{name}' has levels, so the pairs that are not listed cannot be 0; add --absent missing"
                 )
-            return sparse(self.shape, np.unravel_index(self.places, self.shape), self.values)
+            return from_places(self.shape, self.places, self.values)
         if math.prod(self.shape) > MAX_DENSE:
             raise BnplError(
                 f"with --absent missing, '{name}' would have over {MAX_DENSE:,} entries; "
