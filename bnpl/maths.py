@@ -78,8 +78,9 @@ def rising(start: Array, count: Array) -> Array:
 def remembered_rising(memo: Array, row: int, start: Array, count: Array, step: float = 1.0) -> Array:
     """`rising(start, step * count)` for a whole `count`.
 
-    Compiled code keeps the results in `memo[row]`, so one row must always get the same start and step. A row
-    has a power of two of pairs (count, result), where a count's last bits give its place, and then `lgamma(start)`.
+    Compiled code keeps the results in `memo[row]`, so one row must always get the same start and step. Half
+    of a row is for small counts. In the other half a count's last bits give the place of a pair (result, count). The
+    last entry is `lgamma(start)`.
     """
     return rising(start, step * count)
 
@@ -150,16 +151,23 @@ def _rising_on_a_miss(memo: Array, row: int, column: int, start: float, count: f
     if math.isnan(memo[row, -1]):
         memo[row, -1] = lgamma(start)
     result = lgamma(start + step * count) - memo[row, -1] if count else 0.0
-    memo[row, column], memo[row, column + 1] = count, result
+    memo[row, column] = result
+    if column >= memo.shape[1] >> 1:
+        memo[row, column + 1] = count
     return result
 
 
 @overload(remembered_rising, jit_options=_INLINE, strict=False)
 def _native_remembered_rising(memo: Any, row: Any, start: Any, count: Any, step: Any = 1.0) -> Any:
     def implementation(memo: Any, row: Any, start: Any, count: Any, step: Any = 1.0) -> float:
-        column = 2 * np.int64(count) & memo.shape[1] - 2
-        if memo[place(row), place(column)] == count:
-            return memo[place(row), place(column + 1)]
+        column, half = np.int64(count), memo.shape[1] >> 1
+        if column < half:
+            if not math.isnan(memo[place(row), place(column)]):
+                return memo[place(row), place(column)]
+        else:
+            column = half + (2 * column & half - 1)
+            if memo[place(row), place(column + 1)] == count:
+                return memo[place(row), place(column)]
         return _rising_on_a_miss(memo, np.int64(row), column, start, count, np.float64(step))
 
     return implementation

@@ -85,7 +85,7 @@ class Sampler:
         self.bytes_per_draw = 16 + sum(each[0].nbytes for each in example.values.values())
         if options.rounds and sum(options.rounds.draws) * options.chains * self.bytes_per_draw > MAX_RUN_BYTES:
             raise BnplError(
-                f"the draws would take more than {MAX_RUN_BYTES // 10**9} GB; keep fewer and raise thin, or give seconds"
+                f"the draws would take more than {MAX_RUN_BYTES // 10**9} GB; keep fewer and raise thin, or use seconds"
             )
 
     def _seed(self, chain: int, round_number: int) -> np.random.SeedSequence:
